@@ -1,0 +1,1 @@
+"""Pictures: encoders, decoders, quantisers, conventional codecs, quality metrics and datasets."""

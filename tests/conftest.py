@@ -1,0 +1,47 @@
+import csv
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("quick")
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """A function from a path under ../shared to that path; the test is skipped where it is absent."""
+
+    def find(relative):
+        if not (SHARED / relative).exists():
+            pytest.skip(f"../shared/{relative} is not here")
+        return SHARED / relative
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def published(shared):
+    """A function from a reference file and column values to the matching rows."""
+
+    def rows(name, **wanted):
+        with shared(f"reference/ldpc/{name}.csv").open() as file:
+            return [row for row in csv.DictReader(file) if all(row[key] == str(wanted[key]) for key in wanted)]
+
+    return rows
+
+
+@pytest.fixture(scope="session")
+def sionna():
+    from phy.sionna_runtime import sionna
+
+    return sionna
+
+
+@pytest.fixture(scope="session")
+def tf():
+    from phy.sionna_runtime import tf
+
+    return tf
