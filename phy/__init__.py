@@ -1,0 +1,17 @@
+"""Signals and channels. Everything here takes and returns NumPy arrays.
+
+- Modulation: `Modulation`.
+- Codes: `Uncoded`, `LDPC`, `Convolutional`, `Payload` (CRC and segmentation), `crc`. A `Codec` joins a code to a
+  modulation. `LDPC5GDecoder` stands in for Sionna's inside a Sionna model.
+- Channels: `AWGN`, `Rayleigh`, `Rician`, `ShadowedRician`, `NTNTDL`, `SionnaChannel`. Each draws `Paths`.
+- Symbols through a channel and an equaliser: `Air`, on an `OFDM` grid or without one.
+- Orbits: `Geometry`, `LinkBudget`.
+- Closed forms: the modules `theory` (error rates) and `capacity`.
+- Randomness: `random_bits`, `complex_normal`, `add_noise`.
+
+`__init__.pyi` lists the names; each is imported on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Applying drawn `Paths` to symbols, and the receiver that undoes them."""

@@ -1,0 +1,1 @@
+"""Channel models. Each is frozen data that draws `Paths`."""

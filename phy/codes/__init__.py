@@ -1,0 +1,1 @@
+"""Error-correcting codes: bits in and bits out, LLRs back."""
