@@ -1,0 +1,11 @@
+"""Whole links, wired from `phy` and `semantic`.
+
+- `Coded`: random bits through a code, a modulation and a channel.
+- `Sweepable`, `Rate` and `Reference`: what `perilune.sweep` needs from a link.
+
+`__init__.pyi` lists the names; each is imported on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

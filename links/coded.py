@@ -1,0 +1,111 @@
+"""Random bits through a code, a modulation and a channel."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import phy
+from links.coded_references import references
+from links.sweepable import Point, Rate, Reference, Sweepable
+
+# Raise this when a change alters what a seed produces in distribution, so that old runs are not extended.
+REVISION = 1
+MAX_BLOCK_SAMPLES = 4_000_000
+# About a millisecond of work: long beside Python's overhead, and small enough for the last-level cache.
+_BATCH_BITS = 2**20
+
+
+@final
+class Coded(Sweepable):
+    """A block of bits, encoded, sent through its own draw of the channel, and decoded.
+
+    `code` is a `phy.Code`, a `phy.Payload` or None. `modulation` is a name, a list of points or a
+    `phy.Modulation`. `channel` is a `phy.Channel` or a Sionna channel model, and AWGN by default. See `phy.Air`
+    for `ofdm`, `csi` and `csi_error_db`, and `phy.Codec` for `demapping`.
+
+    >>> link = Coded(phy.LDPC(512, 1024), "16qam")
+    >>> link.trial(link.point(ebn0_db=6), seed=1, size=3)["bit_errors"]
+    array([0, 0, 0])
+    """
+
+    def __init__(
+        self,
+        code: Any = None,
+        modulation: Any = "qpsk",
+        channel: Any = None,
+        *,
+        ofdm: Any = None,
+        csi: str = "perfect",
+        csi_error_db: float | None = None,
+        demapping: str | None = None,
+    ) -> None:
+        code, modulation = phy.Uncoded() if code is None else code, phy.Modulation.of(modulation)
+        self.codec: phy.Codec | phy.PayloadCodec
+        if isinstance(code, phy.Code):
+            self.codec = phy.Codec(code, modulation, demapping)
+        elif isinstance(code, phy.Payload):
+            self.codec = phy.PayloadCodec(code, modulation, demapping or "exact")
+        else:
+            raise TypeError(f"code must be None or a code from phy, such as phy.LDPC(2304, 4608); got {code!r}")
+        self.air = phy.Air(phy.AWGN() if channel is None else channel, ofdm=ofdm, csi=csi, csi_error_db=csi_error_db)
+        if self.codec.symbols * self.air.channel.rx_antennas > MAX_BLOCK_SAMPLES:
+            raise ValueError(f"a block's symbols times the receive antennas must not exceed {MAX_BLOCK_SAMPLES}")
+
+    def __str__(self) -> str:
+        air, channel = self.air, self.air.channel
+        details = {
+            "OFDM": air.ofdm is not None and not channel.multipath,
+            f"{channel.rx_antennas} antennas": channel.rx_antennas > 1,
+            f"{channel.doppler_hz:g} Hz Doppler": channel.doppler_hz,
+            "LS CSI": air.csi == "ls",
+            f"CSI error {air.csi_error_db} dB": air.csi == "noisy",
+        }
+        parts = [self.codec.code, self.codec.modulation, channel, *(text for text, shown in details.items() if shown)]
+        return ", ".join(map(str, parts))
+
+    def describe(self) -> dict[str, Any]:
+        return {"type": "Coded", "revision": REVISION, "codec": self.codec.describe(), "air": self.air.describe()}
+
+    @property
+    def snr_minus_ebn0_db(self) -> float:
+        """Information bits per symbol, less the energy spent on pilots and prefix."""
+        return 10 * math.log10(self.codec.k / self.codec.symbols / self.air.overhead)
+
+    @property
+    def rates(self) -> Sequence[Rate]:
+        k, m = self.codec.k, self.codec.modulation.bits_per_symbol
+        independent_symbols = isinstance(self.codec.code, phy.Uncoded) and self.air.memoryless
+        return (
+            Rate("bler", "block_errors", "blocks", 1, burst=1),
+            Rate("ber", "bit_errors", "bits", k, burst=min(m, k) if independent_symbols else k),
+        )
+
+    @property
+    def batch_size(self) -> int:
+        return max(1, _BATCH_BITS // max(self.codec.code.n, 2 * self.air.workload(self.codec.symbols)))
+
+    def point(self, **axes: float) -> Point:
+        if set(axes) not in ({"snr_db"}, {"ebn0_db"}):
+            raise ValueError(f"give the points as either snr_db or ebn0_db; got {', '.join(axes) or 'neither'}")
+        snr_db = axes["snr_db"] if "snr_db" in axes else axes["ebn0_db"] + self.snr_minus_ebn0_db
+        self.air.noise_variance(snr_db)
+        return {"snr_db": snr_db}
+
+    def coordinates(self, point: Point) -> dict[str, float]:
+        return {"snr_db": point["snr_db"], "ebn0_db": point["snr_db"] - self.snr_minus_ebn0_db}
+
+    def references(self, points: Sequence[Point]) -> Sequence[Reference]:
+        return references(self.codec, self.air, [point["snr_db"] for point in points], self.snr_minus_ebn0_db)
+
+    def send(self, bits: ArrayLike, *, snr_db: float, seed: Any) -> np.ndarray:
+        """Your own bits (..., k) through the link: what the receiver decodes."""
+        return self.codec.decode(*self.air.send(self.codec.encode(bits), snr_db=snr_db, seed=seed))
+
+    def trial(self, point: Point, seed: Any, size: int) -> dict[str, np.ndarray]:
+        rng = np.random.default_rng(seed)
+        bits = phy.random_bits((size, self.codec.k), seed=rng)
+        errors = phy.count_bit_errors(bits, self.send(bits, snr_db=point["snr_db"], seed=rng))
+        return {"block_errors": np.sign(errors), "bit_errors": errors}

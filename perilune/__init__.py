@@ -1,0 +1,12 @@
+"""Running studies.
+
+- `sweep` runs a link at each point until its errors suffice, and returns a `Curve`.
+- `load` reads a curve back from a run's folder or a CSV file; `plot` overlays curves.
+- `Interrupted` carries what a sweep had finished when Ctrl-C stopped it.
+
+The command line is `perilune.cli`. `__init__.pyi` lists the names; each is imported on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,5 @@
+from .curve import Curve as Curve
+from .figures import plot as plot
+from .reading import load as load
+from .study import Interrupted as Interrupted
+from .study import sweep as sweep

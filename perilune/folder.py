@@ -1,0 +1,51 @@
+"""A run's output folder: one writer at a time, and no file ever half written."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from perilune.record import Record
+
+RECORD, TABLE, PLOT = "run.json", "curve.csv", "curve.png"
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def claim(folder: Path, wanted: Record) -> Iterator[Record | None]:
+    """Hold `folder` for the run `wanted`, and give what it already has of that run."""
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"{folder} is a file; the output must be a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        # The operating system drops this lock with the process, so a killed run leaves none behind.
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise ValueError(f"another run is writing to {folder}; wait for it, or choose another folder") from None
+    with lock:
+        yield _earlier_run(folder, wanted)
+
+
+def _earlier_run(folder: Path, wanted: Record) -> Record | None:
+    if not (folder / RECORD).exists():
+        for name in (TABLE, PLOT):
+            if (folder / name).exists():
+                raise ValueError(f"{folder} holds a {name} without its {RECORD}; choose another folder")
+        return None
+    earlier = Record.read(folder / RECORD)
+    if difference := next(earlier.differences(wanted), None):
+        raise ValueError(f"{folder} holds a different scenario ({difference}); choose another folder")
+    return earlier

@@ -1,0 +1,88 @@
+"""Reading curves back, from our own files and from copies that have been through a spreadsheet."""
+
+import csv
+import math
+import re
+from pathlib import Path
+
+from perilune.curve import Curve
+from perilune.folder import RECORD, TABLE
+from perilune.record import Record
+
+AXES = ("ebn0_db", "snr_db")
+RATES = ("bler", "ber")
+MAX_TABLE_BYTES = 10_000_000
+_COUNTS = ("blocks", "block_errors", "bits", "bit_errors")
+_FRACTIONS = tuple(rate + suffix for rate in RATES for suffix in ("", "_low", "_high"))
+_GROUPED = re.compile(r"\d{1,3}([,.' \xa0\u202f])\d{3}(\1\d{3})*")
+
+
+def load(path: str | Path) -> Curve:
+    """The curve in a run's folder, or in a CSV file with `ebn0_db` or `snr_db`, and `bler` or `ber`."""
+    path = Path(path)
+    table = path / TABLE if path.is_dir() else path
+    if not table.is_file():
+        raise ValueError(f"{table} does not exist; give a run's folder or a CSV file")
+    rows = _read_table(table)
+    label, axis, references = (path.resolve().name.removesuffix(".csv"), next(a for a in AXES if a in rows[0]), [])
+    if table.name == TABLE and table.with_name(RECORD).exists():
+        record = Record.read(table.with_name(RECORD))
+        label, axis, references = (record.label, record.axis if record.axis in rows[0] else axis, record.references)
+    return Curve(label, axis, sorted(rows, key=lambda row: row[axis]), references)
+
+
+def _read_table(path: Path) -> list[dict[str, float]]:
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise ValueError(f"{path} is over {MAX_TABLE_BYTES // 10**6} MB, too large for a curve")
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    start, delimiter, header = _find_header(path, lines)
+    wanted = {index: name for index, name in enumerate(header) if name in (*AXES, *_COUNTS, *_FRACTIONS, "seconds")}
+    if len(set(wanted.values())) < len(wanted):
+        raise ValueError(f"{path}, line {start + 1}: a column name appears twice")
+    rows = []
+    reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            if not "".join(cells).strip() or cells[0].startswith("#") or _names(cells) == header:
+                continue
+            if len(cells) <= max(wanted) or "".join(cells[len(header) :]).strip():
+                raise ValueError(f"it has {len(cells)} cells, and the header has {len(header)}")
+            rows.append({name: _cell(name, cells[index].strip()) for index, name in wanted.items()})
+    except (ValueError, csv.Error) as error:
+        raise ValueError(f"{path}, line {start + 1 + reader.line_num}: {error}") from None
+    if not rows:
+        raise ValueError(f"{path} has no rows below its header")
+    return rows
+
+
+def _names(cells: list[str]) -> list[str]:
+    return [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
+
+
+def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    for index, line in enumerate(lines[:100]):
+        for delimiter in ",;\t|":
+            names = _names(
+                next(csv.reader([line[:10_000].replace("\0", "?")], delimiter=delimiter, skipinitialspace=True), [])
+            )
+            if set(names) & set(AXES) and set(names) & set(RATES):
+                return index, delimiter, names
+    raise ValueError(
+        f"{path} is not a UTF-8 CSV file with a column {' or '.join(AXES)} and a column {' or '.join(RATES)}"
+    )
+
+
+def _cell(name: str, text: str) -> float:
+    # Only counts are large enough to be grouped, so a comma in any other column is a decimal mark.
+    if name in _COUNTS and _GROUPED.fullmatch(text):
+        return int(re.sub(r"\D", "", text))
+    percent = name in _FRACTIONS and text.endswith("%")
+    try:
+        value = float(text.removesuffix("%" * percent).replace(",", ".").replace("−", "-")) / (100 if percent else 1)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise ValueError(f"{name} is {text!r:.40}, not a number")
+    if name in _FRACTIONS and not 0 <= value <= 1:
+        raise ValueError(f"{name} is {text}, not between 0 and 1")
+    return round(value) if name in _COUNTS else value

@@ -1,0 +1,82 @@
+"""Checking what users type, with the same rules in Python, in scenario files and on the command line."""
+
+import difflib
+import itertools
+import math
+from decimal import Decimal
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+DEFAULT_MIN_ERRORS = 100
+DEFAULT_MAX_BLOCKS = 1_000_000
+MAX_POINTS = 1000
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def _number(value: Any) -> Any:
+    """Let a count be written as 1e7."""
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return float(value) if isinstance(value, str) and "e" in value.lower() and value[:1].isdigit() else value
+
+
+Count = Annotated[int, BeforeValidator(_number)]
+Number = Annotated[float, BeforeValidator(_number)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, str_strip_whitespace=True)
+
+
+class Effort(Settings):
+    min_errors: Count = Field(DEFAULT_MIN_ERRORS, ge=1, description="Stop a point after this many block errors.")
+    max_blocks: Count = Field(DEFAULT_MAX_BLOCKS, ge=1, le=10**15, description="Stop a point after this many blocks.")
+    max_seconds: Number | None = Field(None, gt=0, description="Stop a point after this long.")
+    seed: Count = Field(0, ge=0, description="The run's seed.")
+    workers: Count | None = Field(None, ge=1, le=1024, description="Threads; all cores if left out.")
+
+
+def checked(model: type[Model], /, **values: Any) -> Model:
+    """`model(**values)`, with its first complaint as a one-line ValueError."""
+    try:
+        return model(**values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    name = str(problem["loc"][0]) if problem["loc"] else ""
+    if problem["type"] == "extra_forbidden":
+        near = difflib.get_close_matches(name, model.model_fields, n=1, cutoff=0.5)
+        raise ValueError(f"unknown option {name!r}" + (f"; did you mean {near[0]!r}?" if near else ""))
+    message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    raise ValueError(f"{name} {message}; got {problem['input']!r}" if name else message)
+
+
+def parse_values(given: Any, name: str) -> list[float]:
+    """A number, several, or text: "a,b,c", "START:STOP:STEP" with both ends included, or a mix.
+
+    >>> parse_values("-1:0:0.25,3", "snr")
+    [-1.0, -0.75, -0.5, -0.25, 0.0, 3.0]
+    """
+    try:
+        items = given.split(",") if isinstance(given, str) else given if hasattr(given, "__iter__") else [given]
+        values = list(itertools.islice(itertools.chain.from_iterable(map(_expand, items)), MAX_POINTS + 1))
+    except (ArithmeticError, TypeError, ValueError):
+        values = []
+    if not values or not all(map(math.isfinite, values)):
+        raise ValueError(
+            f"{name} must be numbers, as a,b,c or START:STOP:STEP with a step toward STOP; got {given!r:.60}"
+        )
+    if len(values) > MAX_POINTS:
+        raise ValueError(f"{name} has more than {MAX_POINTS} points")
+    return values
+
+
+def _expand(item: Any) -> Any:
+    parts = [Decimal(part) for part in str(item).replace("−", "-").split(":")]
+    if len(parts) == 1:
+        return [float(parts[0])]
+    start, stop, step = parts
+    if (stop - start) / step < 0:
+        raise ValueError
+    return itertools.chain((float(start + i * step) for i in range(math.ceil((stop - start) / step))), [float(stop)])

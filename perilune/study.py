@@ -1,0 +1,151 @@
+"""The sweep: every point of a link, with checkpoints and progress."""
+
+import itertools
+import json
+import math
+import os
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from links import Sweepable
+from perilune import folder
+from perilune.curve import Curve, table_row
+from perilune.display import Display
+from perilune.engine import Stopping, keep_freed_memory, point_key, run_point
+from perilune.record import Record, RecordedPoint, environment
+from perilune.settings import DEFAULT_MAX_BLOCKS, DEFAULT_MIN_ERRORS, Effort, checked, parse_values
+from perilune.tally import Progress
+
+_CHECKPOINT_SECONDS = 1.0
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a sweep. `curve` is what it had by then."""
+
+    def __init__(self, curve: Curve) -> None:
+        super().__init__()
+        self.curve = curve
+
+
+def sweep(
+    link: Sweepable,
+    *,
+    min_errors: int = DEFAULT_MIN_ERRORS,
+    max_blocks: float = DEFAULT_MAX_BLOCKS,
+    max_seconds: float | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    out: str | Path | None = None,
+    label: str | None = None,
+    progress: bool = True,
+    theory: bool = True,
+    **axes: Any,
+) -> Curve:
+    """Measure `link` at the points given as `ebn0_db=` or `snr_db=`: a number, numbers, or "START:STOP:STEP".
+
+    A point stops at `min_errors` failed blocks, or at `max_blocks` or `max_seconds`. Counts depend on `seed`, and
+    not on `workers` (all cores by default) or on interruptions. With `out`, the run is saved there every second,
+    and a later call resumes or extends it; the curve then has every point in the folder.
+
+    >>> import links
+    >>> curve = sweep(links.Coded(None, "bpsk"), ebn0_db=[4, 6], progress=False)
+    >>> [f"{ber:.0e}" for ber in curve["ber"]]
+    ['1e-02', '2e-03']
+    """
+    if not isinstance(link, Sweepable):
+        raise TypeError(f"sweep takes a link, such as links.Coded(...); got {link!r}")
+    effort = checked(
+        Effort, min_errors=min_errors, max_blocks=max_blocks, max_seconds=max_seconds, seed=seed, workers=workers
+    )
+    stopping = Stopping(effort.min_errors, effort.max_blocks, effort.max_seconds)
+    values = {name: parse_values(given, name) for name, given in axes.items()}
+    asked = [link.point(**dict(zip(values, at, strict=True))) for at in itertools.product(*values.values())]
+    points = {point_key(point): json.loads(point_key(point)) for point in asked}
+    keep_freed_memory()
+    link.trial(asked[0], 0, 1)  # compile, and meet any error, before a clock runs or a folder is made
+    record = Record(
+        label=label or str(link),
+        link=link.describe(),
+        seed=effort.seed,
+        batch_size=link.batch_size,
+        scenario=values | asdict(stopping),
+        axis=next(iter(values)),
+        versions=[environment()],
+    )
+    threads = effort.workers or _usable_cores()
+    with ExitStack() as stack:
+        run = _Run(link, record, None if out is None else Path(out))
+        if run.folder is not None:
+            run.continue_from(stack.enter_context(folder.claim(run.folder, record)), keep_label=label is None)
+        record.references = list(link.references([*points.values(), *(known.point for known in run.points.values())]))
+        run.save()
+        executor = stack.enter_context(ThreadPoolExecutor(threads))
+        try:
+            with Display(link, record.label, record.axis, shown=progress) as display:
+                for key, point in points.items():
+                    state = run.points[key].progress if key in run.points else Progress()
+                    steps = run_point(
+                        link, point, state, seed=record.seed, stopping=stopping, executor=executor, workers=threads
+                    )
+                    with closing(steps):
+                        for state in steps:
+                            run.update(key, point, state)
+                            display.update(point, state, stopping.fraction(link, state))
+                    display.finish(table_row(link, point, state))
+        except KeyboardInterrupt:
+            raise Interrupted(run.curve()) from None
+        finally:
+            run.save()
+            run.draw(theory=theory)
+        return run.curve()
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Run:
+    """The points measured so far, and their copy on disk."""
+
+    def __init__(self, link: Sweepable, record: Record, out: Path | None) -> None:
+        self.link, self.record, self.folder = link, record, out
+        self.points: dict[str, RecordedPoint] = {}
+        self._saved_at = -math.inf
+
+    def continue_from(self, earlier: Record | None, *, keep_label: bool) -> None:
+        if earlier is None:
+            return
+        self.points = {point_key(known.point): known for known in earlier.points}
+        self.record.versions = earlier.versions + [new for new in self.record.versions if new not in earlier.versions]
+        if keep_label:
+            self.record.label = earlier.label
+
+    def update(self, key: str, point: Mapping[str, float], progress: Progress) -> None:
+        if progress.tally.units:
+            self.points[key] = RecordedPoint.model_construct(point=point, progress=progress)
+            if time.monotonic() - self._saved_at > _CHECKPOINT_SECONDS:
+                self.save()
+
+    def curve(self) -> Curve:
+        rows = [table_row(self.link, known.point, known.progress) for known in self.points.values()]
+        return Curve(
+            self.record.label, self.record.axis, sorted(rows, key=lambda row: [*row.values()]), self.record.references
+        )
+
+    def save(self) -> None:
+        if self.folder is None:
+            return
+        self.record.points = list(self.points.values())
+        folder.write_atomically(self.folder / folder.RECORD, self.record.model_dump_json(indent=1).encode())
+        if self.points:
+            folder.write_atomically(self.folder / folder.TABLE, self.curve().to_csv().encode())
+        self._saved_at = time.monotonic()
+
+    def draw(self, *, theory: bool) -> None:
+        if self.folder is not None and self.points:
+            self.curve().plot(self.folder / folder.PLOT, theory=theory)
