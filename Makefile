@@ -11,7 +11,7 @@ test: $(INSTALLED)
 	$(BIN)/pytest
 
 test-slow: $(INSTALLED)
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow -rP
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -42,7 +42,8 @@ class Display:
     def update(self, point: Point, progress: Progress, fraction: float) -> None:
         rate, tally = self._link.rates[0], progress.tally
         position = self._link.coordinates(point)[self._axis]
-        text = f"{self._axis} {position:.6g}: {tally[rate.errors].total} errors in {tally.units * rate.trials_per_unit:,} {rate.trials}"
+        trials = tally.units * rate.trials_per_unit
+        text = f"{self._axis} {position:.6g}: {tally[rate.errors].total} errors in {trials:,} {rate.trials}"
         self._bar.update(self._task, description=text, completed=fraction)
         if self._shown and not self._live and time.monotonic() - self._logged_at > _LOG_SECONDS:
             self._bar.console.print(text, markup=False, highlight=False)

@@ -13,7 +13,8 @@ AXES = ("ebn0_db", "snr_db")
 RATES = ("bler", "ber")
 MAX_TABLE_BYTES = 10_000_000
 _COUNTS = ("blocks", "block_errors", "bits", "bit_errors")
-_FRACTIONS = tuple(rate + suffix for rate in RATES for suffix in ("", "_low", "_high"))
+_FRACTIONS = ("ber", "bler", "ber_low", "ber_high", "bler_low", "bler_high")
+_COLUMNS = ("snr_db", "ebn0_db", *_COUNTS, *_FRACTIONS, "seconds")
 _GROUPED = re.compile(r"\d{1,3}([,.' \xa0\u202f])\d{3}(\1\d{3})*")
 
 
@@ -36,14 +37,14 @@ def _read_table(path: Path) -> list[dict[str, float]]:
         raise ValueError(f"{path} is over {MAX_TABLE_BYTES // 10**6} MB, too large for a curve")
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     start, delimiter, header = _find_header(path, lines)
-    wanted = {index: name for index, name in enumerate(header) if name in (*AXES, *_COUNTS, *_FRACTIONS, "seconds")}
-    if len(set(wanted.values())) < len(wanted):
+    wanted = {header.index(name): name for name in _COLUMNS if name in header}
+    if any(header.count(name) > 1 for name in _COLUMNS):
         raise ValueError(f"{path}, line {start + 1}: a column name appears twice")
     rows = []
     reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
-            if not "".join(cells).strip() or cells[0].startswith("#") or _names(cells) == header:
+            if not "".join(cells).strip() or cells[0].startswith("# ") or _names(cells) == header:
                 continue
             if len(cells) <= max(wanted) or "".join(cells[len(header) :]).strip():
                 raise ValueError(f"it has {len(cells)} cells, and the header has {len(header)}")

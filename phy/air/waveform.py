@@ -98,8 +98,8 @@ def _fill(symbols: np.ndarray, grid: OFDM, allocation: Allocation, rng: np.rando
 def _propagate(
     cells: np.ndarray, gains: np.ndarray, curves: np.ndarray, phasors: np.ndarray, late: np.ndarray, grid: OFDM
 ) -> np.ndarray:
-    """The samples (blocks, antennas, rows, fft_size) in each FFT window. `late` is how far each path overruns the prefix."""
-    blocks, antennas, paths, rows, nodes = gains.shape
+    """The samples (blocks, antennas, rows, fft_size) in each FFT window. Paths overrun the prefix by `late`."""
+    blocks, antennas, paths, rows, _ = gains.shape
     used, window = grid.subcarrier_offsets, np.arange(grid.fft_size)
     runs = np.split(np.arange(len(used)), np.flatnonzero(np.diff(used % grid.fft_size) != 1) + 1)
     spectrum = np.zeros((blocks, 1 + rows, grid.fft_size), np.complex64)

@@ -12,7 +12,7 @@ from phy.kernels.check_nodes import arithmetic_of
 from phy.kernels.lanes import VECTOR_BYTES
 
 # Rows depend on each other, so a ring of fewer vectors than this leaves the CPU waiting.
-_MIN_RING_VECTORS = 4.5
+_MIN_RING_VECTORS = 2.5
 
 
 class Decoder(NamedTuple):
@@ -78,7 +78,7 @@ class DecoderPlan:
         previous, rows = rotations.copy(), []
         edges: list[tuple[int, int, int]] = []
         for index, row in zip(order, shifts[order], strict=True):
-            columns = list(np.flatnonzero(row >= 0))
+            columns = np.flatnonzero(row >= 0).tolist()
             leaf = -1 if update_leaves or index < CORE_ROWS else columns.pop()
             rows.append((len(edges), len(columns), leaf))
             edges += [(c, (row[c] - previous[c]) % z * slots, (row[c] - rotations[c]) % z * slots) for c in columns]

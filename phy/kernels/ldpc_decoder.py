@@ -36,6 +36,8 @@ MAX_SLOTS = 32
 # Every row weight of both base graphs, with or without leaves and all-filler columns.
 _DEGREES = (*range(2, 11), 19)
 _LEAF_DEGREES = range(1, 10)
+# A heavier row loads its inputs a second time, which is faster than spilling them.
+_DEGREE_IN_REGISTERS = 5
 
 
 class Graph(NamedTuple):
@@ -154,10 +156,11 @@ def _update_row(row: Buffer, degree: int, has_leaf: bool, graph: Graph, work: Wo
         return columns[i].load(at, width), messages.load(at * degree + i * width, width)
 
     for at in loop(graph.padded_ring, step=width):
-        incoming = [rule.subtract(*beliefs(at, i, snapshots or sources)) for i in range(degree)]
+        first = [beliefs(at, i, snapshots or sources) for i in range(degree)]
+        incoming = [rule.subtract(*pair) for pair in first]
         for i, reply in enumerate(extrinsic(incoming, leaf and leaf.load(at, width))):
-            # Loading both again is faster than keeping them, which would spill registers.
-            posterior, message = rule.replace(*beliefs(at, i, sources), reply)
+            kept = degree <= _DEGREE_IN_REGISTERS and not snapshots
+            posterior, message = rule.replace(*(first[i] if kept else beliefs(at, i, sources)), reply)
             messages.store(at * degree + i * width, message)
             _store_twice(targets[i], at, posterior, graph)
 

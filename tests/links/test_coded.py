@@ -180,14 +180,16 @@ def test_ebn0_counts_symbols_sent_pilots_and_prefix(modulation):
     [(2304, 4608, "qpsk", 2.2), (2304, 11520, "qpsk", 1.2), (8448, 9504, "qpsk", 4.6), (2304, 4608, "256qam", 10.5)],
 )
 def test_quantisation_leaves_no_floor_down_to_one_in_a_million(k, n, modulation, ebn0_db):
-    curve = measure(links.Coded(phy.LDPC(k, n), modulation), ebn0_db=ebn0_db, max_blocks=12_000_000)
+    curve = measure(links.Coded(phy.LDPC(k, n), modulation), ebn0_db=ebn0_db, max_blocks=6_000_000)
+    print(curve.to_csv())
     assert curve["bler_high"][0] < 1e-6
 
 
 @pytest.mark.slow
 def test_where_the_waterfall_bends_floating_point_bends_too():
     fixed, floating = (
-        measure(links.Coded(phy.LDPC(2304, 4608, decoder=decoder)), ebn0_db=ebn0_db, max_blocks=6_000_000).rows[0]
+        measure(links.Coded(phy.LDPC(2304, 4608, decoder=decoder)), ebn0_db=ebn0_db, max_blocks=3_000_000).rows[0]
         for decoder, ebn0_db in (("layered", 1.6), ("layered-float", 1.5))
     )
+    print(fixed, floating, sep="\n")
     assert 0 < fixed["block_errors"] <= floating["block_errors"]

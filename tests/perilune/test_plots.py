@@ -38,6 +38,7 @@ def test_labels_stay_text_and_stay_apart(tmp_path):
         "My run;;\n\nEbN0 dB;Blocks;BLER\n-1,5;1.000;0,25\n;;\n2;1.234.567;1,00E-05\n",
         'ebn0_db,blocks,bler,note\n2,"1,234,567",0.001%,"a, b"\n−1.5,"1,000",25%,\n',
         CLEAN.replace(",", "\t"),
+        "bler,ebn0_db,blocks\n0.25,-1.5,1000\n# a note\n1e-5,2,1234567\n",
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
@@ -52,6 +53,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ("a,b\n1,2\n", "with a column ebn0_db or snr_db"),
         ("snr_db,ber\n", "no rows"),
         ("snr_db,ber\n1,0.1\n2,oops\n", "line 3: ber is 'oops'"),
+        ("snr_db,ber\n1,0.1\n#REF!,0.2\n", "line 3: snr_db is '#REF!'"),
         ("snr_db,ber\n1,0,1\n", "line 2: it has 3 cells"),
         ("snr_db,ber\n1,12\n", "between 0 and 1"),
         ("snr_db,ber,ber\n1,0,0\n", "twice"),

@@ -1,0 +1,45 @@
+"""Every example, and every Python block and `$ perilune` line of the manual, runs."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+
+import perilune
+from perilune.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("examples").symlink_to(ROOT / "examples")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_runs_and_its_links_lead_somewhere(page):
+    text, namespace = page.read_text(), {"__name__": "__main__"}
+    for language, block in re.findall(r"```(python|console)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            exec(block, namespace)
+        for command in re.findall(r"^\$ perilune (.*)", block, re.MULTILINE):
+            assert main(shlex.split(command)) == 0, command
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize("scenario", sorted(ROOT.glob("examples/*.toml")), ids=lambda path: path.name)
+def test_a_scenario_gives_a_falling_curve(scenario):
+    assert main(["ber", str(scenario), "--max-blocks", "500", "--out", "run"]) == 0
+    ber = perilune.load("run")["ber"]
+    assert ber[0] > 5 * ber[-1]
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_a_script_prints_its_result(script, capsys):
+    runpy.run_path(str(script), run_name="__main__")
+    assert " dB" in capsys.readouterr().out
