@@ -5,6 +5,7 @@
   modulation. `LDPC5GDecoder` stands in for Sionna's inside a Sionna model.
 - Channels: `AWGN`, `Rayleigh`, `Rician`, `ShadowedRician`, `NTNTDL`, `SionnaChannel`. Each draws `Paths`.
 - Symbols through a channel and an equaliser: `Air`, on an `OFDM` grid or without one.
+- Amplifiers: `Rapp`, `Saleh`, `papr_db`.
 - Orbits: `Geometry`, `LinkBudget`.
 - Closed forms: the modules `theory` (error rates) and `capacity`.
 - Randomness: `random_bits`, `complex_normal`, `add_noise`.

@@ -1,6 +1,10 @@
 from . import capacity as capacity
 from . import theory as theory
 from .air.air import Air as Air
+from .amplifiers import Amplifier as Amplifier
+from .amplifiers import Rapp as Rapp
+from .amplifiers import Saleh as Saleh
+from .amplifiers import papr_db as papr_db
 from .bits import count_bit_errors as count_bit_errors
 from .channels.base import Channel as Channel
 from .channels.base import Paths as Paths

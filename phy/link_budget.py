@@ -62,7 +62,7 @@ class LinkBudget:
 
     @property
     def snr_db(self) -> Any:
-        """The carrier-to-noise ratio, which is Es/N0 when `bandwidth_hz` is the occupied bandwidth."""
+        """The CNR, which is Es/N0 when `bandwidth_hz` is the symbol rate or the used subcarriers' span."""
         return (
             self.eirp_dbw + self.g_over_t_db_per_k - self.total_loss_db - 10 * np.log10(Boltzmann * self.bandwidth_hz)
         )

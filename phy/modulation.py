@@ -42,7 +42,10 @@ class Modulation(Described):
             check_choice("modulation", name, NAMED)
             settle(self, constellation=name)
             return
-        points = np.asarray(self.constellation, dtype=complex)
+        try:
+            points = np.asarray(self.constellation, dtype=complex)
+        except (TypeError, ValueError):
+            raise TypeError(f"a modulation is a name or a list of complex points; got {self.constellation!r}") from None
         if points.ndim != 1 or not 2 <= points.size <= MAX_POINTS or points.size.bit_count() != 1:
             raise ValueError(f"a constellation is a list of 2, 4, 8, … {MAX_POINTS} points; got shape {points.shape}")
         if not np.isfinite(points).all() or len(np.unique(points)) < len(points):

@@ -12,7 +12,7 @@ from phy.checks import check_choice, settle, whole
 from phy.codec import Codec, check_symbol_count
 from phy.codes.base_graph import MAX_K, standard_base_graph
 from phy.codes.crc import crc, crc_length
-from phy.codes.ldpc import DEFAULT_ITERATIONS, LDPC, MAX_ITERATIONS
+from phy.codes.ldpc import DEFAULT_ITERATIONS, LDPC, MAX_ITERATIONS, ldpc_label
 from phy.codes.ldpc_plans import DECODERS
 from phy.description import Described
 from phy.modulation import Modulation
@@ -37,7 +37,7 @@ class Payload(Described):
         settle(self, k=k, n=n, iterations=whole("iterations", self.iterations, 1, MAX_ITERATIONS))
 
     def __str__(self) -> str:
-        return f"CRC+LDPC({self.k}, {self.n})"
+        return f"CRC+{ldpc_label(self.k, self.n, self.decoder, self.iterations)}"
 
 
 class Received(NamedTuple):

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from phy.air import subcarriers, waveform
-from phy.air.observation import Observation, fade
+from phy.air.observation import Observation
 from phy.air.statistics import Impairments, measure
 from phy.channels.base import Channel
 from phy.channels.flat import AWGN
 from phy.checks import SNR_LIMIT_DB, as_rows, check_choice, check_number, settle
 from phy.description import Described
-from phy.kernels.fading import combine, mix
+from phy.kernels.fading import add_faded, combine, mix
 from phy.kernels.lanes import FLOAT_LANES
 from phy.ofdm import OFDM, Allocation
 from phy.randomness import Seed, add_noise, complex_normal
@@ -25,7 +25,7 @@ FREQUENCY_DOMAIN_DOPPLER = 0.02
 
 
 class Equalised(NamedTuple):
-    symbols: np.ndarray  # complex64 (..., s), unbiased given the receiver's channel estimate
+    symbols: np.ndarray  # complex64 (..., s): received over the receiver's gain
     noise_variance: np.ndarray  # float32, as the receiver reckons it; broadcasts against `symbols`
 
 
@@ -68,7 +68,7 @@ class Air(Described):
             return
         if not isinstance(self.ofdm, OFDM):
             raise TypeError(f"ofdm must be a phy.OFDM; OFDM.from_sionna converts a ResourceGrid. Got {self.ofdm!r}")
-        if self._fades_fast:
+        if self.fades_fast:
             raise ValueError(
                 "fast fading changes with every symbol, which OFDM and pilots cannot follow; use block fading"
             )
@@ -81,6 +81,18 @@ class Air(Described):
             )
         self._impairments  # noqa: B018  (a channel that does not fit the grid is refused now)
 
+    def __str__(self) -> str:
+        channel, grid = self.channel, self.ofdm
+        details = {
+            "OFDM": grid == OFDM() and not channel.multipath,
+            f"OFDM {grid and grid.subcarriers}×{grid and grid.spacing_hz / 1e3} kHz": grid not in (None, OFDM()),
+            f"{channel.rx_antennas} antennas": channel.rx_antennas > 1,
+            f"{channel.doppler_hz:g} Hz Doppler": channel.doppler_hz,
+            "LS CSI": self.csi == "ls",
+            f"CSI error {self.csi_error_db} dB": self.csi == "noisy",
+        }
+        return ", ".join([str(channel), *(text for text, shown in details.items() if shown)])
+
     @property
     def overhead(self) -> float:
         """Energy sent per unit of energy in the data symbols."""
@@ -89,10 +101,10 @@ class Air(Described):
     @property
     def memoryless(self) -> bool:
         """Whether the symbols of a block are disturbed independently."""
-        return bool(self.ofdm is None and self.channel.memoryless and (self._fades_fast or self.csi == "perfect"))
+        return bool(self.ofdm is None and self.channel.memoryless and (self.fades_fast or self.csi == "perfect"))
 
     @property
-    def _fades_fast(self) -> bool:
+    def fades_fast(self) -> bool:
         return bool(self.channel.memoryless and not isinstance(self.channel, AWGN))
 
     @property
@@ -109,6 +121,23 @@ class Air(Described):
     def _impairments(self) -> Impairments:
         assert self.ofdm is not None
         return measure(self.channel, self.ofdm)
+
+    @property
+    def leakage(self) -> float:
+        """Interference that fades with the signal, relative to it."""
+        return 0.0 if self.ofdm is None else self._impairments.leakage
+
+    @property
+    def interference(self) -> float:
+        """Interference that does not, as power at each antenna."""
+        return 0.0 if self.ofdm is None else self._impairments.interference
+
+    @property
+    def estimation_error(self) -> tuple[np.ndarray, np.ndarray]:
+        """(a, b) for each data symbol of a slot: least squares errs by a · noise variance + b."""
+        assert self.ofdm is not None
+        # Sionna's estimator leaves out b, the interpolation error, which dominates at high SNR.
+        return (self.ofdm.interpolation**2).sum(axis=1), self._impairments.estimation_error
 
     @staticmethod
     def noise_variance(snr_db: float) -> float:
@@ -135,30 +164,34 @@ class Air(Described):
         allocation = None if self.ofdm is None else self.ofdm.allocate(rows.shape[1])
         observation = self._observe(rows, allocation, noise_variance, rng)
         gains, gain_error = self._estimate(observation, allocation, noise_variance, rng)
-        disturbance = np.broadcast_to(noise_variance + gain_error, np.shape(gain_error) or rows.shape[1]).astype(
-            np.float32
-        )
-        leakage = np.float32(0 if self.ofdm is None else self._impairments.leakage)
+        disturbance = np.broadcast_to(
+            noise_variance + self.interference + gain_error, np.shape(gain_error) or rows.shape[1]
+        ).astype(np.float32)
         equalised, variance = np.empty_like(rows), np.empty(rows.shape, np.float32)
-        combine(observation.received, gains, disturbance, leakage, equalised, variance)
+        combine(observation.received, gains, disturbance, np.float32(self.leakage), equalised, variance)
         return Equalised(equalised.reshape(*batch, -1), variance.reshape(*batch, -1))
 
     def _observe(
         self, symbols: np.ndarray, allocation: Allocation | None, variance: float, rng: np.random.Generator
     ) -> Observation:
         if self.ofdm is None or allocation is None:
-            varies = self._fades_fast
+            varies = self.fades_fast
             gains = self.channel.draw(len(symbols), np.arange(symbols.shape[1] if varies else 1), seed=rng).gains[
                 :, :, 0
             ]
             gains = np.ascontiguousarray(gains if varies else gains[..., 0])
-            noise = complex_normal((len(symbols), self.channel.rx_antennas, symbols.shape[1]), variance, seed=rng)
-            return Observation(fade(symbols, gains, noise), gains)
+            received = complex_normal((len(symbols), self.channel.rx_antennas, symbols.shape[1]), variance, seed=rng)
+            add_faded(symbols, gains, received)
+            return Observation(received, gains)
         link, with_pilots = (symbols, self.channel, self.ofdm, allocation), self.csi == "ls"
         if self.in_time_domain:
             return waveform.observe(*link, noise_variance=variance, rng=rng)
         return subcarriers.observe(
-            *link, noise_variance=variance, leakage=self._impairments.leakage, with_pilots=with_pilots, rng=rng
+            *link,
+            noise_variance=variance,
+            interference=self.leakage + self.interference,
+            with_pilots=with_pilots,
+            rng=rng,
         )
 
     def _estimate(
@@ -174,6 +207,5 @@ class Air(Described):
         weights, (blocks, antennas, _, columns) = self.ofdm.interpolation, observation.pilots.shape
         by_slot = observation.pilots.reshape(blocks * antennas, allocation.slots, -1, columns)
         gains = mix(weights[None, None], by_slot).reshape(blocks, antennas, -1)
-        # Sionna's estimator leaves out the interpolation error, which dominates at high SNR.
-        error = (weights**2).sum(axis=1) * variance + self._impairments.estimation_error
-        return gains, np.tile(error, allocation.slots).repeat(columns)
+        per_noise, floor = self.estimation_error
+        return gains, np.tile(per_noise * variance + floor, allocation.slots).repeat(columns)

@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phy.kernels.fading import add_faded
-
 
 class Observation(NamedTuple):
     """complex64 arrays that start with (blocks, antennas)."""
@@ -15,7 +13,7 @@ class Observation(NamedTuple):
     pilots: np.ndarray | None = None  # received over sent: (..., pilot rows, columns)
 
 
-def fade(symbols: np.ndarray, gains: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Add gains · symbols to `noise`, in place."""
-    add_faded(symbols, gains, noise)
-    return noise
+def other_traffic(symbols: np.ndarray, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """What the rest of the grid carries: independent symbols from the same alphabet as `symbols`."""
+    pool = np.concatenate([symbols, -symbols], axis=None)
+    return pool.take(rng.integers(pool.size, size=shape, dtype=np.int32))

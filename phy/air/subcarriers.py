@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from phy.air.observation import Observation, fade
+from phy.air.observation import Observation, other_traffic
 from phy.channels.base import Channel, Paths
-from phy.kernels.fading import mix
+from phy.kernels.fading import add_faded, mix
 from phy.ofdm import OFDM, Allocation
 from phy.randomness import add_noise, complex_normal
 
 # Interference this far below the noise (0.004 dB) is not worth drawing.
 _NEGLIGIBLE = 1e-3
+# The nearest subcarriers interfere most, and are drawn as symbols. The sum of all the others is Gaussian.
+_NEAREST = np.array([1, 1, 2, 2])
 
 
 def excess_delays_s(paths: Paths, channel: Channel) -> np.ndarray:
@@ -35,7 +37,7 @@ def observe(
     allocation: Allocation,
     *,
     noise_variance: float,
-    leakage: float,
+    interference: float,
     with_pilots: bool,
     rng: np.random.Generator,
 ) -> Observation:
@@ -47,20 +49,22 @@ def observe(
     def respond(gains: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return mix(gains.mT[:, :, rows], phasors).reshape(blocks, channel.rx_antennas, -1)
 
-    def interfere(received: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        # A channel that changes by Δ across the FFT window leaks power |Δ|²/12 from the neighbouring subcarriers.
-        if leakage < _NEGLIGIBLE * noise_variance:
-            return received
-        window = grid.fft_size / (grid.fft_size + grid.cyclic_prefix)
-        neighbours = complex_normal((blocks, received.shape[-1]), window**2 / 12, seed=rng)
-        return fade(neighbours, respond(np.diff(paths.gains), rows), received)
+    def interfere(received: np.ndarray, rows: np.ndarray) -> None:
+        if interference < _NEGLIGIBLE * noise_variance:
+            return
+        # A channel that changes by Δ across the FFT window lets in jΔ / 2πd of the subcarrier d away: Δ²/12 in all.
+        shape, shares = (blocks, received.shape[-1]), 1 / (2 * np.pi * _NEAREST)
+        nearest = sum(np.complex64(1j * share) * other_traffic(symbols, shape, rng) for share in shares)
+        change = np.diff(paths.gains) * (grid.fft_size / (grid.fft_size + grid.cyclic_prefix))
+        add_faded(add_noise(nearest, 1 / 12 - shares @ shares, seed=rng), respond(change, rows), received)
 
     gains = respond(paths.gains, allocation.data_rows)
-    noise = complex_normal((blocks, channel.rx_antennas, count), noise_variance, seed=rng)
-    received = interfere(fade(symbols, gains, noise), allocation.data_rows)
+    received = complex_normal((blocks, channel.rx_antennas, count), noise_variance, seed=rng)
+    add_faded(symbols, gains, received)
+    interfere(received, allocation.data_rows)
     if not with_pilots:
         return Observation(received, gains)
     # Dividing by a unit-modulus pilot leaves circular noise as it is.
     pilots = add_noise(respond(paths.gains, allocation.pilot_rows), noise_variance, seed=rng)
-    pilots = interfere(pilots, allocation.pilot_rows)
+    interfere(pilots, allocation.pilot_rows)
     return Observation(received, gains, pilots.reshape(*pilots.shape[:2], -1, len(allocation.columns)))

@@ -9,19 +9,17 @@ import math
 import numpy as np
 from scipy import fft
 
-from phy.air.observation import Observation
+from phy.air.observation import Observation, other_traffic
 from phy.air.subcarriers import delay_phasors, excess_delays_s, symbol_centres_s
 from phy.channels.base import Channel
 from phy.kernels.fading import add_faded, mix
-from phy.modulation import Modulation
 from phy.ofdm import OFDM, Allocation
-from phy.randomness import add_noise, random_bits
+from phy.randomness import add_noise
 
 # Within an FFT window the fading follows a polynomial through Gauss-Legendre nodes: this many, and more when fast.
 _MIN_NODES = 3
 _NODES_PER_CYCLE = 6
 _SAMPLES_AT_ONCE = 2**16
-TRAFFIC = Modulation("qpsk")
 
 
 def observe(
@@ -34,20 +32,19 @@ def observe(
     rng: np.random.Generator,
 ) -> Observation:
     blocks, rows = len(symbols), allocation.slots * grid.symbols
-    offsets_s, curves = _window_curves(channel, grid)
+    offsets_s, curves = window_curves(channel, grid)
     times_s = symbol_centres_s(grid, rows)[:, None] + offsets_s
     paths = channel.draw(blocks, times_s.ravel(), seed=rng)
     gains = paths.gains.reshape(*paths.gains.shape[:3], *times_s.shape)
     delays_s = excess_delays_s(paths, channel)
-    if delays_s.max() > grid.symbol_s or delays_s.min() < 0:
-        raise ValueError(f"path delays reach {delays_s.max():.3g} s, past one OFDM symbol; lower the spacing")
 
     used, step = grid.subcarrier_offsets, max(1, _SAMPLES_AT_ONCE // (rows * grid.fft_size))
     received, response = np.empty((2, blocks, channel.rx_antennas, rows, len(allocation.columns)), np.complex64)
     for part in (slice(start, start + step) for start in range(0, blocks, step)):
         delays = delays_s[part] if len(delays_s) > 1 else delays_s
         phasors = delay_phasors(delays, used * grid.spacing_hz)
-        late = np.maximum(0, np.ceil(delays * grid.sample_rate_hz - grid.cyclic_prefix - 1e-6)).astype(int)
+        # A path more than a symbol late is all interference, and the previous symbol stands for the older ones.
+        late = np.clip(np.ceil(delays * grid.sample_rate_hz - grid.cyclic_prefix - 1e-6), 0, grid.fft_size).astype(int)
         samples = _propagate(_fill(symbols[part], grid, allocation, rng), gains[part], curves, phasors, late, grid)
         received[part] = fft.fft(samples, norm="ortho", overwrite_x=True)[..., used[allocation.columns]]
         # A subcarrier's own gain is the mean over the part of the window that its own symbol fills.
@@ -64,7 +61,7 @@ def observe(
     return Observation(flat(received), flat(response), pilots)
 
 
-def _window_curves(channel: Channel, grid: OFDM) -> tuple[np.ndarray, np.ndarray]:
+def window_curves(channel: Channel, grid: OFDM) -> tuple[np.ndarray, np.ndarray]:
     """Times from a window's centre, and curves (nodes, fft_size) that turn gains at those times into every sample's."""
     cycles = channel.max_doppler_hz / grid.spacing_hz
     if cycles > 4:
@@ -88,7 +85,7 @@ def _fill(symbols: np.ndarray, grid: OFDM, allocation: Allocation, rng: np.rando
     """(blocks, 1 + rows, subcarriers): the blocks and pilots amid other traffic, which also precedes the first slot."""
     blocks, count = symbols.shape
     shape = (blocks, 1 + allocation.slots * grid.symbols, grid.subcarriers)
-    cells = TRAFFIC.map(random_bits((blocks, 2 * shape[1] * shape[2]), seed=rng), interleave=True)
+    cells = other_traffic(symbols, (blocks, shape[1] * shape[2]), rng)
     cells[:, ((1 + allocation.data_rows[:, None]) * grid.subcarriers + allocation.columns).ravel()[:count]] = symbols
     cells = cells.reshape(shape)
     cells[:, 1 + allocation.pilot_rows] = _pilots(grid, allocation)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,6 +41,9 @@ class Channel(Described, ABC):
         check_number("delay_s", self.delay_s, 0)
         settle(self, rx_antennas=whole("rx_antennas", self.rx_antennas, 1, MAX_ANTENNAS))
 
+    def __str__(self) -> str:
+        return type(self).__name__
+
     @property
     @abstractmethod
     def multipath(self) -> bool:
@@ -66,6 +70,12 @@ class Channel(Described, ABC):
             raise ValueError(f"times_s must be a non-empty list of finite times; got shape {times.shape}")
         count = whole("count", count, 1, 2**31)
         gains, delays = self._fade(count, times, np.random.default_rng(seed))
+        gains = np.asarray(gains, np.complex64)
+        if gains.ndim != 4 or gains.shape[:2] != (count, self.rx_antennas) or gains.shape[3] not in (1, len(times)):
+            wanted = f"({count}, {self.rx_antennas}, paths, {len(times)} or 1)"
+            raise ValueError(f"{type(self).__name__} must draw gains of shape {wanted}; got {gains.shape}")
+        if not np.min(delays) >= 0:
+            raise ValueError(f"{type(self).__name__} drew a negative delay")
         if self.doppler_hz:
             gains = gains * np.exp(2j * np.pi * self.doppler_hz * times).astype(np.complex64)
         return Paths(
@@ -74,7 +84,7 @@ class Channel(Described, ABC):
         )
 
     @abstractmethod
-    def _fade(self, count: int, times_s: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ArrayLike]:
+    def _fade(self, count: int, times_s: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, Any]:
         """Gains (count, antennas, paths, times or 1) and delays (paths) or (count, paths), without the common part."""
 
 

@@ -22,9 +22,6 @@ class AWGN(Channel):
 
     multipath = False
 
-    def __str__(self) -> str:
-        return "AWGN"
-
     @property
     def memoryless(self) -> bool:
         return True

@@ -61,10 +61,16 @@ class NTNTDL(Channel):
                 settle(self, delay_spread_s=DEFAULT_DELAY_SPREAD_S)
             check_number("delay_spread_s", self.delay_spread_s, 0, 1e-3)
         elif self.delay_spread_s is not None:
-            raise ValueError(f"{self} has fixed delays; leave delay_spread_s out, or use profile A to D")
+            raise ValueError(
+                f"profile {self.profile} has fixed delays; leave delay_spread_s out, or use profile A to D"
+            )
 
     def __str__(self) -> str:
-        return f"NTN-TDL{'-' if len(self.profile) == 1 else ''}{self.profile}"
+        name = f"NTN-TDL{'-' if len(self.profile) == 1 else ''}{self.profile}"
+        if self.delay_spread_s not in (None, DEFAULT_DELAY_SPREAD_S):
+            name += f" {1e9 * (self.delay_spread_s or 0):g} ns"
+        reference = (self.speed_mps, self.carrier_hz) == (NTNTDL.speed_mps, NTNTDL.carrier_hz)
+        return name if reference else f"{name} fD={self.max_doppler_hz:.0f} Hz"
 
     @property
     def max_doppler_hz(self) -> float:

@@ -14,6 +14,7 @@ from phy.randomness import Seed
 
 _PROBE_DRAWS = 4096
 _PROBE_STEP_S = 1e-6
+_MIN_TOPOLOGY_BATCH = 64
 
 
 @final
@@ -32,12 +33,15 @@ class SionnaChannel(Channel):
     fingerprint: str = field(init=False, default="")
     _max_doppler_hz: float = field(init=False, default=0.0, compare=False, repr=False)
     _paths: int = field(init=False, default=1, compare=False, repr=False)
-    multipath = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not callable(self.model):
-            raise TypeError(f"expected a phy.Channel or a Sionna channel model; got {self.model!r}")
+        from phy.sionna_runtime import sionna
+
+        if not isinstance(self.model, sionna.channel.ChannelModel):
+            raise TypeError(f"expected a channel such as phy.Rayleigh(), or a Sionna ChannelModel; got {self.model!r}")
+        if isinstance(self.model, sionna.channel.tr38901.SystemLevelChannel) and not hasattr(self.model, "_lsp"):
+            raise ValueError("call set_topology on the Sionna model first")
         gains, _ = self._call(1, 1, 1 / _PROBE_STEP_S, 0)
         if self.rx_antennas not in (1, gains.shape[1]):
             raise ValueError(f"the Sionna model has {gains.shape[1]} receive antennas, not {self.rx_antennas}")
@@ -48,17 +52,19 @@ class SionnaChannel(Channel):
             is_one = abs(powers.mean() - 1) <= 5 * powers.std() / len(powers) ** 0.5 + 1e-6
             settle(self, mean_power=1.0 if is_one else float(f"{powers.mean():.4g}"))
         check_positive("the model's mean power", self.mean_power)
-        # A direct path may be faster than the average scatter, so the rate of change is taken path by path.
-        change = (abs(np.diff(gains.astype(complex))) ** 2).mean(axis=(0, 1, 3)) / np.maximum(
-            (abs(gains) ** 2).mean(axis=(0, 1, 3)), 1e-30
-        )
-        max_doppler_hz = float(np.sqrt(2 * change.max()) / (2 * np.pi * _PROBE_STEP_S))
+        # For a Jakes spectrum the maximum is √2 times the RMS. Speed may differ between draws, so take a fast one.
+        change = (abs(np.diff(gains.astype(complex))) ** 2).sum(axis=(2, 3)).mean(axis=1) / np.maximum(powers, 1e-300)
+        max_doppler_hz = float(np.sqrt(2 * np.quantile(change, 0.9)) / (2 * np.pi * _PROBE_STEP_S))
         summary = [powers.mean(), powers.std(), delays.mean(), delays.max(), max_doppler_hz, *abs(gains[0, :, 0, 0])]
         digest = hashlib.sha256(" ".join(f"{value:.3g}" for value in summary).encode()).hexdigest()
         settle(self, _max_doppler_hz=max_doppler_hz, fingerprint=f"{type(self.model).__name__}-{digest[:12]}")
 
     def __str__(self) -> str:
         return f"Sionna {type(self.model).__name__}"
+
+    @property
+    def multipath(self) -> bool:
+        return self._paths > 1 or self._max_doppler_hz > 0
 
     @property
     def max_doppler_hz(self) -> float:
@@ -76,10 +82,15 @@ class SionnaChannel(Channel):
                     f"the Sionna model must have one receiver, one transmit antenna and the {steps} time steps "
                     f"asked for; its gains have shape {a.shape}"
                 )
+            if len(a) < min(count - drawn, _MIN_TOPOLOGY_BATCH):
+                raise ValueError(
+                    f"give the Sionna model's topology a batch of {_MIN_TOPOLOGY_BATCH} or more, not {len(a)}"
+                )
             drawn += len(a)
             gains.append(a[:, 0, :, 0, 0])
-            delays.append(tau[:, 0, 0])
-        return np.concatenate(gains)[:count].astype(np.complex64), np.concatenate(delays)[:count]
+            delays.append(tau[:, 0, 0] * gains[-1].any(axis=(1, 3)))  # unused clusters come with delays of seconds
+        chosen = rng.permutation(drawn)[:count]  # not always a topology's first users
+        return np.concatenate(gains)[chosen].astype(np.complex64), np.concatenate(delays)[chosen]
 
     def _sample(
         self, count: int, times_s: np.ndarray, max_doppler_hz: float, seed: Seed

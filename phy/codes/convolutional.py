@@ -75,6 +75,8 @@ class Convolutional(Code):
         in_range = outputs.shape == next_states.shape and np.isin(outputs, range(2**output_bits)).all()
         if not (inputs in (2, 4, 8, 16) and balanced and in_range and next_states[0, 0] == 0):
             raise ValueError("these tables are not the trellis of a convolutional code with 1 to 4 inputs")
+        if _is_catastrophic(next_states, outputs):
+            raise ValueError("this code is catastrophic: its generators share a factor, so errors can run on for ever")
         pattern = tuple(self.puncturing)
         if pattern and (
             len(pattern) != output_bits or len(set(map(len, pattern))) > 1 or set("".join(pattern)) - {"0"} != {"1"}
@@ -153,6 +155,16 @@ class Convolutional(Code):
             out,
         )
         return out
+
+
+def _is_catastrophic(next_states: np.ndarray, outputs: np.ndarray) -> bool:
+    """Whether some loop other than resting in state 0 sends what resting sends."""
+    silent = outputs == outputs[0, 0]
+    silent[0, 0] = False
+    looping = np.ones(len(next_states), bool)
+    while ((still := (silent & looping[next_states]).any(axis=1)) != looping).any():
+        looping = still
+    return bool(looping.any())
 
 
 def _trellis(generators: Sequence[int]) -> Any:

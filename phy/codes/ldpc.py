@@ -17,6 +17,12 @@ MAX_ITERATIONS = 10_000
 DEFAULT_ITERATIONS = 20
 
 
+def ldpc_label(k: int, n: int, decoder: str, iterations: int) -> str:
+    """Names whatever is not the default."""
+    label = f"LDPC({k}, {n})" + ("" if decoder == "layered" else f" {decoder}")
+    return label + ("" if iterations == DEFAULT_ITERATIONS else f" {iterations} it.")
+
+
 @final
 @dataclass(frozen=True)
 class LDPC(Code):
@@ -60,9 +66,7 @@ class LDPC(Code):
             )
 
     def __str__(self) -> str:
-        decoder = "" if self.decoder == "layered" else f" {self.decoder}"
-        iterations = "" if self.iterations == DEFAULT_ITERATIONS else f" {self.iterations} it."
-        return f"LDPC({self.k}, {self.n}){decoder}{iterations}"
+        return ldpc_label(self.k, self.n, self.decoder, self.iterations)
 
     @cached_property
     def graph(self) -> LiftedGraph:

@@ -1,7 +1,6 @@
 """The LDPC decoders as a block for a user's own Sionna model."""
 
 import dataclasses
-import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from phy.checks import check_choice
 from phy.codes.ldpc import DEFAULT_ITERATIONS, LDPC
+from phy.cores import usable_cores
 from phy.sionna_runtime import sionna, tf
 
 # Below this much work, starting a thread costs more than it saves.
@@ -22,26 +22,35 @@ class LDPC5GDecoder(sionna.Block):
     `phy.LDPC`'s, and Sionna's `cn_schedule` means the same. No gradient passes through it.
     """
 
+    llr_max = 20.0
+
     def __init__(
         self,
         encoder: Any,
-        *,
-        decoder: str | None = None,
-        num_iter: int = DEFAULT_ITERATIONS,
+        cn_update: str = "boxplus-phi",
+        vn_update: str = "sum",
+        cn_schedule: str | None = None,
         hard_out: bool = True,
         return_infobits: bool = True,
-        cn_schedule: str | None = None,
-        cn_update: str = "boxplus-phi",
-        prune_pcm: bool = True,  # accepted for Sionna's sake: pruning never changes the result
+        num_iter: int = DEFAULT_ITERATIONS,
+        llr_max: float = llr_max,
+        v2c_callbacks: None = None,
+        c2v_callbacks: None = None,
+        prune_pcm: bool = True,  # pruning never changes the result
+        return_state: bool = False,
         precision: str | None = None,
+        *,
+        decoder: str | None = None,
     ) -> None:
         super().__init__(precision=precision)
         if not isinstance(encoder, sionna.fec.ldpc.LDPC5GEncoder):
             raise TypeError(f"encoder must be Sionna's LDPC5GEncoder; got {type(encoder).__name__}")
         check_choice("cn_update", cn_update, ("boxplus-phi", "boxplus"))
+        if vn_update != "sum" or llr_max != self.llr_max or v2c_callbacks or c2v_callbacks or return_state:
+            raise ValueError("vn_update, llr_max, the callbacks and return_state must keep Sionna's defaults")
         if decoder is not None and cn_schedule is not None:
             raise ValueError("give decoder or cn_schedule, not both")
-        self.encoder = encoder
+        self.encoder, self.n, self.coderate = encoder, encoder.n, encoder.coderate
         self.code = LDPC(
             encoder.k,
             encoder.n,
@@ -71,13 +80,13 @@ class LDPC5GDecoder(sionna.Block):
 
     def _decode(self, llr: np.ndarray, iterations: np.ndarray) -> np.ndarray:
         code = self.code if iterations == self.num_iter else dataclasses.replace(self.code, iterations=int(iterations))
-        threads = max(1, min(os.cpu_count() or 1, llr.size // _BITS_PER_THREAD))
+        threads = max(1, min(usable_cores(), llr.size // _BITS_PER_THREAD))
         parts = np.array_split(llr.reshape(-1, llr.shape[-1]), threads)
         with ThreadPoolExecutor(threads) as pool:
             decoded = np.concatenate(
                 list(pool.map(lambda part: self._decode_rows(code, part), parts)), dtype=np.float32
             )
-        return decoded.reshape(*llr.shape[:-1], decoded.shape[-1])
+        return decoded.clip(-self.llr_max, self.llr_max).reshape(*llr.shape[:-1], decoded.shape[-1])
 
     def _decode_rows(self, code: LDPC, llr: np.ndarray) -> np.ndarray:
         m = self.encoder.num_bits_per_symbol or 1

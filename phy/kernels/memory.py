@@ -58,6 +58,8 @@ class Buffer:
 
     def __init__(self, pointer: Any, dtype: Any, shape: Sequence[Any]) -> None:
         self.dtype, self.shape = np.dtype(dtype), list(shape)
+        if self.dtype in (np.float64, np.complex128):
+            raise TypeError("kernels work in single precision")
         self._parts = 2 if self.dtype.kind == "c" else 1
         self._scalar = np.dtype(np.float32) if self._parts == 2 else self.dtype
         self._pointer = builder().bitcast(pointer, llvm_type(self._scalar).as_pointer())

@@ -48,7 +48,7 @@ def test_an_allocation_holds_its_block_on_distinct_subcarriers(count):
 def test_frequency_response_is_sionnas(sionna, tf):
     channel, grid = phy.NTNTDL("B", rx_antennas=2, delay_s=0.135), phy.OFDM(**SMALL)
     allocation = grid.allocate(576)
-    options = {"noise_variance": 0, "leakage": -1, "with_pilots": False, "rng": np.random.default_rng(1)}
+    options = {"noise_variance": 0, "interference": -1, "with_pilots": False, "rng": np.random.default_rng(1)}
     seen = subcarriers.observe(qpsk(3, 576), channel, grid, allocation, **options)
     paths = channel.draw(3, subcarriers.symbol_centres_s(grid, 15), seed=1)
     theirs = (
@@ -136,13 +136,40 @@ def test_the_reported_variance_is_the_true_one(air, snr_db):
 
 
 @pytest.mark.parametrize(
+    "channel",
+    [phy.NTNTDL("A", carrier_hz=20e9, speed_mps=30), phy.NTNTDL("A", speed_mps=80), phy.NTNTDL("A", doppler_hz=1500)],
+    ids=str,
+)
+def test_the_reported_variance_holds_in_fades_too(channel):
+    error, variance = error_power(phy.Air(channel), 45, 1000)
+    deepest = variance > np.quantile(variance, 0.9)
+    assert np.mean((error / variance)[deepest]) == pytest.approx(1, abs=0.2)
+
+
+def test_a_path_more_than_a_symbol_late_is_pure_interference():
+    air = phy.Air(phy.NTNTDL("C", delay_spread_s=1e-5, speed_mps=0))
+    assert air.interference == pytest.approx(10**-2.3373 / 1.0046, rel=0.15)
+
+
+def test_a_users_channel_may_draw_in_double_precision_but_not_in_another_shape():
+    class Steady(phy.Channel):
+        multipath = False
+
+        def _fade(self, count, times_s, rng):
+            return np.full((count, 1, 1, 1), 1j), 0
+
+    assert error_power(phy.Air(Steady()), 10)[0].mean() == pytest.approx(0.1, rel=0.02)
+    with pytest.raises(ValueError, match="must draw gains of shape"):
+        error_power(phy.Air(Steady(rx_antennas=2)), 10)
+
+
+@pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"channel": phy.Rayleigh(), "csi": "ls"}, "block fading"),
         ({"csi": "noisy"}, "csi_error_db"),
         ({"csi": "ls", "ofdm": phy.OFDM(pilot_symbols=())}, "pilot"),
         ({"channel": phy.AWGN(doppler_hz=700), "ofdm": phy.OFDM(domain="frequency")}, "understate"),
-        ({"channel": phy.NTNTDL(delay_spread_s=1e-5)}, "past one OFDM symbol"),
     ],
 )
 def test_bad_input_is_named(options, message):

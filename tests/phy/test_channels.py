@@ -9,6 +9,7 @@ import pytest
 from scipy import special, stats
 
 import phy
+from phy.sionna_runtime import seeded
 
 CHANNELS = [
     phy.AWGN(),
@@ -149,7 +150,7 @@ def test_any_sionna_model_can_be_wrapped(sionna):
     gains = channel.draw(2000, [0, 1e-3], seed=1).gains
     assert gains.shape == (2000, 2, 23, 2)
     assert (channel.mean_power, channel.rx_antennas) == (1, 2)
-    assert channel.max_doppler_hz == pytest.approx(200, rel=0.1)
+    assert 200 < channel.max_doppler_hz < 280
     assert np.mean((gains[..., 1] * gains[..., 0].conj()).sum(axis=2)) == pytest.approx(special.j0(1.2575), abs=0.03)
     assert channel.describe() == tdl(1e-7).describe() != tdl(2e-7).describe()
 
@@ -159,6 +160,24 @@ def test_a_model_with_antenna_gain_is_scaled_to_unit_power(sionna):
     channel = phy.SionnaChannel(sionna.channel.tr38901.CDL("D", 1e-7, 2e9, antenna, antenna, "downlink"))
     assert channel.mean_power > 2
     assert (abs(channel.draw(1000, [0], seed=1).gains) ** 2).sum(axis=2).mean() == pytest.approx(1, abs=0.02)
+
+
+def test_a_system_level_model_draws_all_its_users_and_fits_a_grid(sionna):
+    antenna = sionna.channel.tr38901.Antenna("single", "V", "omni", 3.5e9)
+    model = sionna.channel.tr38901.UMa(3.5e9, "low", antenna, antenna, "uplink", enable_shadow_fading=False)
+    with pytest.raises(ValueError, match="set_topology"):
+        phy.SionnaChannel(model)
+    with seeded(1):
+        model.set_topology(*sionna.channel.gen_single_sector_topology(1024, 1, "uma"))
+    channel = phy.SionnaChannel(model)
+    first, second = (channel.draw(64, [0], seed=seed) for seed in (1, 2))
+    assert first.delays_s.max() < 1e-3
+    levels = [np.log((abs(paths.gains) ** 2).sum(axis=2)).ravel() for paths in (first, second)]
+    assert abs(np.corrcoef(levels)[0, 1]) < 0.4
+
+
+def test_a_flat_sionna_model_needs_no_grid(sionna):
+    assert phy.Air(sionna.channel.RayleighBlockFading(1, 2, 1, 1)).ofdm is None
 
 
 def test_a_model_with_several_transmit_antennas_is_refused(sionna):

@@ -59,6 +59,7 @@ def test_certain_bits_do_not_swamp_weak_ones():
         (lambda: phy.Convolutional.from_generators(100, (0o777777, 5)), "generator"),
         (lambda: phy.Convolutional.from_generators(100, (5, 7), puncturing=["1"]), "puncturing takes 2"),
         (lambda: phy.Convolutional.from_generators(100, (5, 7), puncturing=["10", "00"]), "leaves"),
+        (lambda: phy.Convolutional.from_generators(100, (6, 5)), "catastrophic"),
         (lambda: phy.Convolutional.from_trellis(11, TWO_INPUTS), "multiple"),
         (lambda: phy.Convolutional(10, [[0, 5], [0, 1]], [[0, 3], [1, 2]], 2), "not the trellis"),
         (lambda: SHORT_CODES[0].decode(np.full(32, np.nan)), "NaN"),

@@ -32,6 +32,14 @@ def test_soft_output_is_sionnas(sionna, chain, return_infobits):
     np.testing.assert_allclose(np.clip(ours, -12, 12), np.clip(theirs, -12, 12), atol=0.05)
 
 
+def test_sionnas_defaults_are_accepted_and_soft_output_is_clipped_alike(chain):
+    encoder, _, llr = chain
+    block = phy.LDPC5GDecoder(encoder, "boxplus-phi", "sum", "flooding", False, llr_max=20.0, return_state=False)
+    assert abs(block(llr[:3]).numpy()).max() == 20
+    with pytest.raises(ValueError, match="must keep Sionna's defaults"):
+        phy.LDPC5GDecoder(encoder, return_state=True)
+
+
 def test_it_returns_whole_codewords_in_double_precision(tf, chain):
     encoder, bits, llr = chain
     decoded = phy.LDPC5GDecoder(encoder, return_infobits=False, precision="double")(llr)
