@@ -1,4 +1,10 @@
 from .coded import Coded as Coded
+from .direct import Direct as Direct
+from .layers.channel import ChannelLayer as ChannelLayer
+from .layers.channel import RefreshChannels as RefreshChannels
+from .layers.hop import Hop as Hop
+from .layers.hop import Transmission as Transmission
+from .models import load as load
 from .sweepable import Rate as Rate
 from .sweepable import Reference as Reference
 from .sweepable import Sweepable as Sweepable

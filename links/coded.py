@@ -55,16 +55,8 @@ class Coded(Sweepable):
             raise ValueError(f"a block's symbols times the receive antennas must not exceed {MAX_BLOCK_SAMPLES}")
 
     def __str__(self) -> str:
-        air, channel = self.air, self.air.channel
-        details = {
-            "OFDM": air.ofdm is not None and not channel.multipath,
-            f"{channel.rx_antennas} antennas": channel.rx_antennas > 1,
-            f"{channel.doppler_hz:g} Hz Doppler": channel.doppler_hz,
-            "LS CSI": air.csi == "ls",
-            f"CSI error {air.csi_error_db} dB": air.csi == "noisy",
-        }
-        parts = [self.codec.code, self.codec.modulation, channel, *(text for text, shown in details.items() if shown)]
-        return ", ".join(map(str, parts))
+        unusual = self.codec.demapping != ("max-log" if isinstance(self.codec.code, phy.Uncoded) else "exact")
+        return f"{self.codec.code}, {self.codec.modulation}{f' {self.codec.demapping}' * unusual}, {self.air}"
 
     def describe(self) -> dict[str, Any]:
         return {"type": "Coded", "revision": REVISION, "codec": self.codec.describe(), "air": self.air.describe()}
@@ -77,10 +69,11 @@ class Coded(Sweepable):
     @property
     def rates(self) -> Sequence[Rate]:
         k, m = self.codec.k, self.codec.modulation.bits_per_symbol
-        independent_symbols = isinstance(self.codec.code, phy.Uncoded) and self.air.memoryless
+        uncoded, memoryless = isinstance(self.codec.code, phy.Uncoded), self.air.memoryless
+        burst = min(m, k) if uncoded and memoryless else k
         return (
             Rate("bler", "block_errors", "blocks", 1, burst=1),
-            Rate("ber", "bit_errors", "bits", k, burst=min(m, k) if independent_symbols else k),
+            Rate("ber", "bit_errors", "bits", k, burst, rare_bursts=uncoded and not memoryless),
         )
 
     @property

@@ -11,12 +11,13 @@ import phy
 from links.sweepable import Reference
 
 _LINE_POINTS = 101
+_SLIGHT_INTERFERENCE = 1e-5
 # Past this size, the capacity or union bound of an irregular constellation takes longer than the sweep.
 _MAX_IRREGULAR_POINTS = 64
 
 
 def references(codec: Any, air: phy.Air, snr_db: Sequence[float], snr_minus_ebn0_db: float) -> list[Reference]:
-    if isinstance(air.channel, phy.SionnaChannel):
+    if type(air.channel).mgf is phy.Channel.mgf:
         return []
     span = np.linspace(min(snr_db), max(snr_db), _LINE_POINTS)
     return list(_references(codec, air, span, snr_minus_ebn0_db))
@@ -29,20 +30,25 @@ def _references(codec: Any, air: phy.Air, snr_db: np.ndarray, offset_db: float) 
         return Reference(label, rates, positions, np.asarray(values).tolist())
 
     modulation, channel = codec.modulation, air.channel
+    where = f"{channel}, {channel.rx_antennas} antennas" if channel.rx_antennas > 1 else str(channel)
     tractable = modulation.axis_levels is not None or len(modulation.points) <= _MAX_IRREGULAR_POINTS
     if isinstance(codec.code, phy.Uncoded):
         if tractable:
             kind = "closed form" if phy.theory.is_exact(modulation) else "union bound"
-            ideal = "" if air.csi == "perfect" and not channel.doppler_hz else ", ideal receiver"
+            ideal = (
+                ""
+                if air.csi == "perfect" and air.leakage + air.interference < _SLIGHT_INTERFERENCE
+                else ", ideal receiver"
+            )
             yield reference(
-                f"{modulation}, {channel}: {kind}{ideal}", ["ber"], snr_db, phy.theory.ber(modulation, snr_db, channel)
+                f"{modulation}, {where}: {kind}{ideal}", ["ber"], snr_db, phy.theory.ber(modulation, snr_db, channel)
             )
         return
     if not channel.memoryless:
         return  # a block sees few fades, so no SNR makes it certain to arrive
     bits = codec.k / codec.symbols
     limit_db = phy.capacity.limit_snr_db(bits, functools.partial(phy.capacity.shannon, channel=channel))
-    yield reference(f"Shannon limit, {bits:.3g} bit/symbol, {channel}", ["bler", "ber"], limit_db)
+    yield reference(f"Shannon limit, {bits:.3g} bit/symbol, {where}", ["bler", "ber"], limit_db)
     if isinstance(channel, phy.AWGN):
         array_gain_db = 10 * math.log10(channel.rx_antennas)
         if tractable and bits < 0.999 * modulation.bits_per_symbol:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-Point = Mapping[str, float]
+Point = Mapping[str, Any]  # numbers, and text such as a scheme's name
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Rate:
     trials: str
     trials_per_unit: int
     burst: int  # the most errors that one independent event can cause
+    # Whether most errors lie in a few large bursts. A point then also waits until `min_errors` of those are seen.
+    rare_bursts: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class Reference:
 
 class Sweepable(ABC):
     """Anything that `perilune.sweep` can run. `trial` is called from several threads at once."""
+
+    table = "curve"  # the name of its CSV file and plot
+    means: Sequence[str] = ()  # arrays of `trial` to average over the units; NaN marks a unit that has no value
+    with_intervals: Sequence[str] = ()  # those of `means` that get a confidence interval
 
     @property
     @abstractmethod
@@ -50,15 +56,27 @@ class Sweepable(ABC):
 
     @abstractmethod
     def trial(self, point: Point, seed: Any, size: int) -> Mapping[str, np.ndarray]:
-        """Error counts by name, with one row for each of `size` independent units."""
+        """Error counts and values by name, with one row for each of `size` independent units."""
 
-    def point(self, **axes: float) -> Point:
-        """The one spelling of a point given by the user's axes. Seeds are hashed from it."""
+    def point(self, **axes: Any) -> Point:
+        """The one spelling of a point given by the user's axes."""
         return axes
 
-    def coordinates(self, point: Point) -> Mapping[str, float]:
+    def seed_point(self, point: Point) -> Point:
+        """The part of a point that seeds are hashed from. Points that agree in it see the same draws."""
+        return point
+
+    def batch_point(self, point: Point, batch: int) -> Point:
+        """What `trial` is given for a batch, for links that work through a list."""
+        return point
+
+    def coordinates(self, point: Point) -> Point:
         """The first columns of the point's row in the table."""
         return point
+
+    def notes(self, point: Point) -> Point:
+        """Its last columns."""
+        return {}
 
     def references(self, points: Sequence[Point]) -> Sequence[Reference]:
         return ()

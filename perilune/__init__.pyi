@@ -1,4 +1,5 @@
 from .curve import Curve as Curve
+from .evaluation import evaluate as evaluate
 from .figures import plot as plot
 from .reading import load as load
 from .study import Interrupted as Interrupted

@@ -13,7 +13,8 @@ import numpy as np
 
 from links import Reference, Sweepable
 from links.sweepable import Point
-from perilune.intervals import interval
+from perilune.engine import rounded
+from perilune.intervals import interval, mean_and_interval
 from perilune.tally import Progress
 
 _COORDINATE_DECIMALS = 8
@@ -25,7 +26,7 @@ class Curve:
 
     label: str
     axis: str
-    rows: Sequence[Mapping[str, float]]
+    rows: Sequence[Mapping[str, Any]]
     references: Sequence[Reference] = ()
 
     @property
@@ -44,13 +45,11 @@ class Curve:
         return f"<Curve {self.label!r}: {len(self)} points; {', '.join(self.columns)}>"
 
     def to_csv(self) -> str:
-        """The text of `curve.csv`."""
+        """The text of its CSV file."""
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(self.columns)
-        writer.writerows(
-            [value if isinstance(value, int) else f"{value:.9g}" for value in row.values()] for row in self.rows
-        )
+        writer.writerows(map(_cell, row.values()) for row in self.rows)
         return text.getvalue()
 
     def plot(self, path: str | Path | None = None, *, theory: bool = True, **options: Any) -> Any:
@@ -60,13 +59,20 @@ class Curve:
         return plot([self], path, theory=theory, **options)
 
 
-def table_row(link: Sweepable, point: Point, progress: Progress) -> dict[str, float]:
+def _cell(value: Any) -> Any:
+    return value if isinstance(value, int | str) else "" if np.isnan(value) else f"{value:.9g}"
+
+
+def table_row(link: Sweepable, point: Point, progress: Progress) -> dict[str, Any]:
     tally = progress.tally
-    row = {name: round(float(value), _COORDINATE_DECIMALS) + 0.0 for name, value in link.coordinates(point).items()}
+    row = rounded(link.coordinates(point), _COORDINATE_DECIMALS)
+    for name in link.means:
+        row[name], low, high = mean_and_interval(tally[name])
+        row |= {f"{name}_low": low, f"{name}_high": high} if name in link.with_intervals else {}
     for rate in link.rates:
         row |= {rate.trials: tally.units * rate.trials_per_unit, rate.errors: tally[rate.errors].total}
     by_name = sorted(link.rates, key=lambda rate: rate.name)
     row |= {rate.name: row[rate.errors] / row[rate.trials] for rate in by_name}
     for rate in by_name:
         row[f"{rate.name}_low"], row[f"{rate.name}_high"] = interval(rate, tally)
-    return row | {"seconds": round(progress.seconds, 3)}
+    return row | dict(link.notes(point)) | {"seconds": round(progress.seconds, 3)}

@@ -1,17 +1,18 @@
 """Running one point on several workers, with a result that does not depend on them."""
 
+import ctypes
 import hashlib
 import json
+import platform
 import threading
 import time
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from concurrent.futures import Executor, Future, wait
 from dataclasses import dataclass, replace
+from typing import Any
 
-import numpy as np
-
-from links import Sweepable
+from links import Rate, Sweepable
 from links.sweepable import Point
 from perilune.tally import Progress, Tally
 
@@ -33,14 +34,24 @@ class Stopping:
         tally = progress.tally
         by_time = progress.seconds / self.max_seconds if self.max_seconds and tally.units else 0
         # Errors in a cut batch do not count, or a larger budget would stop short of an uninterrupted run.
-        return max(
-            progress.whole[link.rates[0].errors].nonzero / self.min_errors, tally.units / self.max_blocks, by_time
-        )
+        return max(_errors_seen(link.rates, progress.whole) / self.min_errors, tally.units / self.max_blocks, by_time)
+
+
+def _errors_seen(rates: Sequence[Rate], tally: Tally) -> float:
+    return min(
+        [tally[rates[0].errors].nonzero, *(tally[rate.errors].effective_bursts for rate in rates if rate.rare_bursts)]
+    )
 
 
 def point_key(point: Point) -> str:
     """The same text for points that differ only by rounding."""
-    return json.dumps({name: round(float(value), 9) + 0.0 for name, value in point.items()}, sort_keys=True)
+    return json.dumps(rounded(point, 9), sort_keys=True)
+
+
+def rounded(point: Point, decimals: int) -> dict[str, Any]:
+    return {
+        name: value if isinstance(value, str) else round(float(value), decimals) + 0.0 for name, value in point.items()
+    }
 
 
 def batch_seed(run_seed: int, key: str, batch: int) -> int:
@@ -61,7 +72,7 @@ def run_point(
 
     Workers run ahead, but batches are counted in order and the point ends on the first one that suffices.
     """
-    size, key, finished = link.batch_size, point_key(point), threading.Event()
+    size, key, finished = link.batch_size, point_key(link.seed_point(point)), threading.Event()
     last_batch = (stopping.max_blocks - 1) // size
 
     def run(batches: range) -> list[Tally]:
@@ -69,7 +80,7 @@ def run_point(
         for batch in batches:
             if finished.is_set():
                 break
-            arrays = link.trial(point, batch_seed(seed, key, batch), size)
+            arrays = link.trial(link.batch_point(point, batch), batch_seed(seed, key, batch), size)
             tallies.append(Tally.of(arrays, min(size, stopping.max_blocks - batch * size)))
         return tallies
 
@@ -97,20 +108,20 @@ def run_point(
 
 
 def _count(link: Sweepable, progress: Progress, tallies: list[Tally], stopping: Stopping) -> Progress:
-    size, errors = link.batch_size, link.rates[0].errors
+    size, rates = link.batch_size, link.rates
     batches, whole = progress.batches, progress.whole
     for tally in tallies:
         if tally.units < size:
             return Progress(batches, whole, tally)
         batches, whole = batches + 1, whole + tally
-        if whole[errors].nonzero >= stopping.min_errors:
+        if _errors_seen(rates, whole) >= stopping.min_errors:
             break
     return Progress(batches, whole)
 
 
 def keep_freed_memory() -> None:
-    """Stop glibc from handing each batch's arrays back to the kernel, which then faults every page in again.
-
-    Freeing one large block raises its thresholds for the rest of the process. Elsewhere this does nothing.
-    """
-    np.empty(31 * 2**20, np.uint8)
+    """Stop glibc from handing each batch's arrays back to the kernel, which then faults every page in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 2**27)
+        mallopt(mmap_threshold, 2**25)

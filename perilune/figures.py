@@ -12,11 +12,13 @@ from matplotlib.lines import Line2D
 
 from perilune.curve import Curve
 from perilune.folder import write_atomically
+from perilune.quality_figure import draw_quality
 from perilune.reading import RATES, load
 
 _TITLES = {
     "ebn0_db": "$E_b/N_0$ (dB)",
     "snr_db": "SNR, $E_s/N_0$ (dB)",
+    "ratio": "Bandwidth ratio",
     "bler": "Block error rate",
     "ber": "Bit error rate",
 }
@@ -31,7 +33,7 @@ def plot(
     axis: str | None = None,
     theory: bool = False,
 ) -> Figure:
-    """Overlay curves, run folders or CSV files: BLER and BER side by side, with 95% intervals.
+    """Overlay curves, run folders or CSV files: BLER and BER, or PSNR and MS-SSIM, with 95% intervals.
 
     A point without errors is drawn as a triangle at its upper bound. `axis` is "ebn0_db" or "snr_db", by default
     the one that the first curve was swept along. With `path` the figure is saved there; without, it joins
@@ -48,29 +50,52 @@ def plot(
     if path is not None and Path(path).suffix[1:].lower() not in _FORMATS:
         raise ValueError(f"a plot's name must end in .{', .'.join(_FORMATS)}; got {path}")
 
-    rates = [name[:-5] for name in loaded[0].columns if name.endswith("_high") and name[:-5] not in RATES]
-    rates = [rate for rate in RATES if any(rate in curve.columns for curve in loaded)] + rates
+    pictures = {"psnr_db" in curve.columns for curve in loaded}
+    if len(pictures) > 1:
+        raise ValueError("error rates and picture quality cannot share a plot")
+
     if path is None:
         from matplotlib.pyplot import figure as new_figure
-    figure = (Figure if path else new_figure)(figsize=(10, 4.6 + 0.1 * len(loaded)), layout="constrained")
-    legend: dict[str, Any] = {}
-    for rate, panel in zip(rates, figure.subplots(1, len(rates), squeeze=False)[0], strict=True):
-        panel.set(xlabel=_TITLES.get(axis, axis), ylabel=_TITLES.get(rate, rate), yscale="log")
-        panel.grid(which="major", alpha=0.4)
-        for index, (curve, label) in enumerate(zip(loaded, _distinct_labels(loaded), strict=True)):
-            if rate in curve.columns:
-                legend |= _draw_curve(panel, curve, label, axis, rate, index)
-        panel.set_ylim(top=min(panel.get_ylim()[1], 1.5))  # also keeps closed forms from stretching the axis
-        if theory:
-            legend |= _draw_references(panel, loaded, axis, rate)
+    figure = (Figure if path else new_figure)(figsize=(11, 5 + 0.1 * len(loaded)), layout="constrained")
+    if pictures == {True}:
+        legend = draw_quality(figure, loaded, _distinct_labels(loaded), axis, _TITLES.get(axis, axis))
+    else:
+        legend = _draw_rates(figure, loaded, axis, theory)
     texts = figure.legend(
         legend.values(), [" "] * len(legend), loc="outside lower center", ncols=2, frameon=False
     ).get_texts()
     for text, label in zip(texts, legend, strict=True):
         text.set(text=label, parse_math=False)  # a user's $ or leading _ is just text
     if path is not None:
-        _save(figure, Path(path))
+        save_figure(figure, Path(path))
     return figure
+
+
+def _draw_rates(figure: Figure, curves: list[Curve], axis: str, theory: bool) -> dict[str, Any]:
+    own = [name.removesuffix("_high") for name in curves[0].columns if name.endswith("_high")]
+    rates = [rate for rate in dict.fromkeys([*RATES, *own]) if any(rate in curve.columns for curve in curves)]
+    legend: dict[str, Any] = {}
+    for rate, panel in zip(rates, figure.subplots(1, len(rates), squeeze=False)[0], strict=True):
+        panel.set(
+            xlabel=_TITLES.get(axis, axis), ylabel=_TITLES.get(rate, rate), yscale="log", ylim=_limits(curves, rate)
+        )
+        panel.grid(which="major", alpha=0.4)
+        for index, (curve, label) in enumerate(zip(curves, _distinct_labels(curves), strict=True)):
+            if rate in curve.columns:
+                legend |= _draw_curve(panel, curve, label, axis, rate, index)
+        if theory:
+            legend |= _draw_references(panel, curves, axis, rate)
+    return legend
+
+
+def _limits(curves: list[Curve], rate: str) -> tuple[float, float]:
+    """At least a decade, set by the rates and upper bounds. Lower bounds and closed forms may run off the bottom."""
+    shown = np.concatenate(
+        [curve[name] for curve in curves for name in (rate, f"{rate}_high") if name in curve.columns]
+    )
+    shown = shown[shown > 0] if shown.any() else np.ones(1)
+    top = min(1.5, 2 * shown.max())
+    return min(shown.min() / 3, top / 15), top
 
 
 def _distinct_labels(curves: list[Curve]) -> list[str]:
@@ -85,8 +110,7 @@ def _draw_curve(panel: Any, curve: Curve, label: str, axis: str, rate: str, inde
     (line,) = panel.plot(
         x, np.where(seen, y, np.nan), color=colour, marker=_MARKERS[index % len(_MARKERS)], markersize=4
     )
-    # A lower bound from one or two bursts can be vanishingly small; it must not stretch the axis.
-    panel.vlines(x[seen], np.maximum(low, y / 100)[seen], high[seen], color=colour, linewidth=1)
+    panel.vlines(x[seen], low[seen], high[seen], color=colour, linewidth=1)
     if not bounded.any():
         return {label: line}
     panel.plot(x[bounded], high[bounded], "v", color=colour, fillstyle="none")
@@ -109,7 +133,7 @@ def _draw_references(panel: Any, curves: list[Curve], axis: str, rate: str) -> d
     return drawn
 
 
-def _save(figure: Figure, path: Path) -> None:
+def save_figure(figure: Figure, path: Path) -> None:
     image = io.BytesIO()
     figure.savefig(image, format=path.suffix[1:].lower(), dpi=130)
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,17 @@ from filelock import FileLock, Timeout
 
 from perilune.record import Record
 
-RECORD, TABLE, PLOT = "run.json", "curve.csv", "curve.png"
+RECORD = "run.json"
+_RESULTS = (
+    "curve.csv",
+    "curve.png",
+    "quality.csv",
+    "quality.png",
+    "gallery.png",
+    "history.csv",
+    "model.keras",
+    "checkpoint.npz",
+)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -25,8 +35,8 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 @contextmanager
-def claim(folder: Path, wanted: Record) -> Iterator[Record | None]:
-    """Hold `folder` for the run `wanted`, and give what it already has of that run."""
+def claim(folder: Path) -> Iterator[None]:
+    """Make `folder` and hold it against other runs."""
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file; the output must be a folder")
     folder.mkdir(parents=True, exist_ok=True)
@@ -36,12 +46,13 @@ def claim(folder: Path, wanted: Record) -> Iterator[Record | None]:
     except Timeout:
         raise ValueError(f"another run is writing to {folder}; wait for it, or choose another folder") from None
     with lock:
-        yield _earlier_run(folder, wanted)
+        yield
 
 
-def _earlier_run(folder: Path, wanted: Record) -> Record | None:
+def earlier_run(folder: Path, wanted: Record) -> Record | None:
+    """What `folder` already has of the run `wanted`. Anything else in its place is refused."""
     if not (folder / RECORD).exists():
-        for name in (TABLE, PLOT):
+        for name in _RESULTS:
             if (folder / name).exists():
                 raise ValueError(f"{folder} holds a {name} without its {RECORD}; choose another folder")
         return None

@@ -1,9 +1,11 @@
-"""95% confidence intervals for error rates whose errors come in bursts."""
+"""95% confidence intervals for error rates, whose errors may come in bursts, and for means."""
+
+import math
 
 from scipy import special
 
 from links import Rate
-from perilune.tally import Tally
+from perilune.tally import Sums, Tally
 
 _TAIL = 0.025
 
@@ -17,7 +19,19 @@ def interval(rate: Rate, tally: Tally) -> tuple[float, float]:
     errors = trials * tally[rate.errors].total / (tally.units * rate.trials_per_unit)
     low = special.betaincinv(errors, trials - errors + 1, _TAIL) if errors else 0.0
     high = special.betaincinv(errors + 1, trials - errors, 1 - _TAIL) if errors < trials else 1.0
-    return float(low), float(high)
+    # The sample says least about its rarest bursts, so leave room for one more unit lost outright.
+    unseen = rate.rare_bursts * rate.burst / 2 / (tally.units * rate.trials_per_unit) if errors else 0
+    return float(low), min(1.0, float(high + unseen))
+
+
+def mean_and_interval(sums: Sums) -> tuple[float, float, float]:
+    """Student's interval. What there are too few values to tell is NaN."""
+    total, squares, count = sums
+    if count < 2:
+        return total if count else math.nan, math.nan, math.nan
+    error = math.sqrt(max(0, squares - total**2 / count) / (count - 1) / count)
+    margin = -float(special.stdtrit(count - 1, _TAIL)) * error
+    return total / count, total / count - margin, total / count + margin
 
 
 def _effective_trials(rate: Rate, tally: Tally) -> float:
@@ -30,6 +44,6 @@ def _effective_trials(rate: Rate, tally: Tally) -> float:
         return fewest  # too little is known of the bursts, so assume the worst
     effective = total * (trials - total) * (units - 1) / spread
     # The variance rests on the failed units alone, and mostly on the largest bursts.
-    degrees = max(1, min(failed_units, total**2 / squares) - 1)
+    degrees = max(1, tally[rate.errors].effective_bursts - 1)
     effective *= (special.ndtri(_TAIL) / special.stdtrit(degrees, _TAIL)) ** 2
     return float(min(max(effective, fewest), trials))

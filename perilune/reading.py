@@ -4,35 +4,54 @@ import csv
 import math
 import re
 from pathlib import Path
+from typing import Any
 
 from perilune.curve import Curve
-from perilune.folder import RECORD, TABLE
+from perilune.folder import RECORD
 from perilune.record import Record
 
 AXES = ("ebn0_db", "snr_db")
 RATES = ("bler", "ber")
 MAX_TABLE_BYTES = 10_000_000
-_COUNTS = ("blocks", "block_errors", "bits", "bit_errors")
+_COUNTS = ("blocks", "block_errors", "bits", "bit_errors", "transmissions", "lost")
 _FRACTIONS = ("ber", "bler", "ber_low", "ber_high", "bler_low", "bler_high")
-_COLUMNS = ("snr_db", "ebn0_db", *_COUNTS, *_FRACTIONS, "seconds")
+_TEXTS = ("scheme", "setting")
+_QUALITY = tuple(name + end for name in ("psnr_db", "ms_ssim", "lost_fraction") for end in ("", "_low", "_high"))
+_MAY_BE_EMPTY = (*_QUALITY[1:], "papr_db", "parameters", "gflops", "run_time_s", "seconds")
+_COLUMNS = (
+    "scheme",
+    "snr_db",
+    "ebn0_db",
+    "ratio",
+    "channel_uses",
+    *_COUNTS,
+    *_FRACTIONS,
+    "psnr_db",
+    *_MAY_BE_EMPTY,
+    "setting",
+)
+_MEASURES = (*RATES, "psnr_db")
+_TABLES = ("curve.csv", "quality.csv")
 _GROUPED = re.compile(r"\d{1,3}([,.' \xa0\u202f])\d{3}(\1\d{3})*")
 
 
 def load(path: str | Path) -> Curve:
-    """The curve in a run's folder, or in a CSV file with `ebn0_db` or `snr_db`, and `bler` or `ber`."""
+    """The curve in a run's folder, or in a CSV file with `ebn0_db` or `snr_db`, and `bler`, `ber` or `psnr_db`."""
     path = Path(path)
-    table = path / TABLE if path.is_dir() else path
+    table = next((path / name for name in _TABLES if (path / name).is_file()), path)
     if not table.is_file():
-        raise ValueError(f"{table} does not exist; give a run's folder or a CSV file")
+        raise ValueError(
+            f"{table} has no curve.csv or quality.csv, or does not exist; give a run's folder or a CSV file"
+        )
     rows = _read_table(table)
     label, axis, references = (path.resolve().name.removesuffix(".csv"), next(a for a in AXES if a in rows[0]), [])
-    if table.name == TABLE and table.with_name(RECORD).exists():
+    if table.name in _TABLES and table.with_name(RECORD).exists():
         record = Record.read(table.with_name(RECORD))
         label, axis, references = (record.label, record.axis if record.axis in rows[0] else axis, record.references)
-    return Curve(label, axis, sorted(rows, key=lambda row: row[axis]), references)
+    return Curve(label, axis, sorted(rows, key=lambda row: (row.get("scheme", ""), row[axis])), references)
 
 
-def _read_table(path: Path) -> list[dict[str, float]]:
+def _read_table(path: Path) -> list[dict[str, Any]]:
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise ValueError(f"{path} is over {MAX_TABLE_BYTES // 10**6} MB, too large for a curve")
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
@@ -66,14 +85,16 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
             names = _names(
                 next(csv.reader([line[:10_000].replace("\0", "?")], delimiter=delimiter, skipinitialspace=True), [])
             )
-            if set(names) & set(AXES) and set(names) & set(RATES):
+            if set(names) & set(AXES) and set(names) & set(_MEASURES):
                 return index, delimiter, names
     raise ValueError(
-        f"{path} is not a UTF-8 CSV file with a column {' or '.join(AXES)} and a column {' or '.join(RATES)}"
+        f"{path} is not a UTF-8 CSV file with a column {' or '.join(AXES)} and a column {', '.join(_MEASURES)}"
     )
 
 
-def _cell(name: str, text: str) -> float:
+def _cell(name: str, text: str) -> Any:
+    if name in _TEXTS or (name in _MAY_BE_EMPTY and not text):
+        return text if name in _TEXTS else math.nan
     # Only counts are large enough to be grouped, so a comma in any other column is a decimal mark.
     if name in _COUNTS and _GROUPED.fullmatch(text):
         return int(re.sub(r"\D", "", text))

@@ -19,7 +19,7 @@ _PACKAGES = ("perilune", "numpy", "scipy", "numba", "llvmlite", "sionna-no-rt", 
 
 
 class RecordedPoint(BaseModel):
-    point: dict[str, float]
+    point: dict[str, float | str]
     progress: Progress
 
 
@@ -44,7 +44,9 @@ class Record(BaseModel):
                 raise ValueError(f"{path} has format version {data['format_version']}; upgrade Perilune to read it")
             return cls.model_validate(data)
         except (ValidationError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
-            raise ValueError(f"{path} is damaged, or is not a Perilune run record") from error
+            raise ValueError(
+                f"{path} is damaged, or is not a Perilune run record; move it away to plot the table alone"
+            ) from error
 
     def differences(self, other: Record) -> Iterator[str]:
         """Why the two records' counts cannot be added."""

@@ -3,7 +3,7 @@
 import difflib
 import itertools
 import math
-from decimal import Decimal
+from fractions import Fraction
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -48,12 +48,14 @@ def checked(model: type[Model], /, **values: Any) -> Model:
     if problem["type"] == "extra_forbidden":
         near = difflib.get_close_matches(name, model.model_fields, n=1, cutoff=0.5)
         raise ValueError(f"unknown option {name!r}" + (f"; did you mean {near[0]!r}?" if near else ""))
+    if problem["type"] == "missing":
+        raise ValueError(f"give --{name}")
     message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
     raise ValueError(f"{name} {message}; got {problem['input']!r}" if name else message)
 
 
 def parse_values(given: Any, name: str) -> list[float]:
-    """A number, several, or text: "a,b,c", "START:STOP:STEP" with both ends included, or a mix.
+    """A number, several, or text: "a,b,c", "START:STOP:STEP" with both ends included, or a mix. 1/12 is a number.
 
     >>> parse_values("-1:0:0.25,3", "snr")
     [-1.0, -0.75, -0.5, -0.25, 0.0, 3.0]
@@ -72,8 +74,13 @@ def parse_values(given: Any, name: str) -> list[float]:
     return values
 
 
+def _exact(numerator: str, denominator: str = "1") -> Fraction:
+    # By way of float, so that an absurd exponent overflows and is not written out.
+    return Fraction(repr(float(numerator))) / Fraction(repr(float(denominator)))
+
+
 def _expand(item: Any) -> Any:
-    parts = [Decimal(part) for part in str(item).replace("−", "-").split(":")]
+    parts = [_exact(*part.split("/")) for part in str(item).replace("−", "-").split(":")]
     if len(parts) == 1:
         return [float(parts[0])]
     start, stop, step = parts

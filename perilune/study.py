@@ -3,9 +3,7 @@
 import itertools
 import json
 import math
-import os
 import time
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import asdict
@@ -13,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from links import Sweepable
+from links.sweepable import Point
 from perilune import folder
 from perilune.curve import Curve, table_row
 from perilune.display import Display
@@ -20,6 +19,7 @@ from perilune.engine import Stopping, keep_freed_memory, point_key, run_point
 from perilune.record import Record, RecordedPoint, environment
 from perilune.settings import DEFAULT_MAX_BLOCKS, DEFAULT_MIN_ERRORS, Effort, checked, parse_values
 from perilune.tally import Progress
+from phy.cores import usable_cores
 
 _CHECKPOINT_SECONDS = 1.0
 
@@ -63,30 +63,33 @@ def sweep(
         Effort, min_errors=min_errors, max_blocks=max_blocks, max_seconds=max_seconds, seed=seed, workers=workers
     )
     stopping = Stopping(effort.min_errors, effort.max_blocks, effort.max_seconds)
-    values = {name: parse_values(given, name) for name, given in axes.items()}
+    values = {name: list(given) if name == "scheme" else parse_values(given, name) for name, given in axes.items()}
     asked = [link.point(**dict(zip(values, at, strict=True))) for at in itertools.product(*values.values())]
     points = {point_key(point): json.loads(point_key(point)) for point in asked}
     keep_freed_memory()
-    link.trial(asked[0], 0, 1)  # compile, and meet any error, before a clock runs or a folder is made
+    link.trial(
+        link.batch_point(asked[0], 0), 0, 1
+    )  # compile, and meet any error, before a clock runs or a folder is made
     record = Record(
         label=label or str(link),
         link=link.describe(),
         seed=effort.seed,
         batch_size=link.batch_size,
         scenario=values | asdict(stopping),
-        axis=next(iter(values)),
+        axis=next(name for name in values if name != "scheme"),
         versions=[environment()],
     )
-    threads = effort.workers or _usable_cores()
+    threads = effort.workers or usable_cores()
     with ExitStack() as stack:
         run = _Run(link, record, None if out is None else Path(out))
         if run.folder is not None:
-            run.continue_from(stack.enter_context(folder.claim(run.folder, record)), keep_label=label is None)
+            stack.enter_context(folder.claim(run.folder))
+            run.continue_from(folder.earlier_run(run.folder, record), keep_label=label is None)
         record.references = list(link.references([*points.values(), *(known.point for known in run.points.values())]))
         run.save()
         executor = stack.enter_context(ThreadPoolExecutor(threads))
         try:
-            with Display(link, record.label, record.axis, shown=progress) as display:
+            with Display(link, record.label, record.axis, len(points), shown=progress) as display:
                 for key, point in points.items():
                     state = run.points[key].progress if key in run.points else Progress()
                     steps = run_point(
@@ -105,10 +108,6 @@ def sweep(
         return run.curve()
 
 
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class _Run:
     """The points measured so far, and their copy on disk."""
 
@@ -125,7 +124,7 @@ class _Run:
         if keep_label:
             self.record.label = earlier.label
 
-    def update(self, key: str, point: Mapping[str, float], progress: Progress) -> None:
+    def update(self, key: str, point: Point, progress: Progress) -> None:
         if progress.tally.units:
             self.points[key] = RecordedPoint.model_construct(point=point, progress=progress)
             if time.monotonic() - self._saved_at > _CHECKPOINT_SECONDS:
@@ -134,7 +133,10 @@ class _Run:
     def curve(self) -> Curve:
         rows = [table_row(self.link, known.point, known.progress) for known in self.points.values()]
         return Curve(
-            self.record.label, self.record.axis, sorted(rows, key=lambda row: [*row.values()]), self.record.references
+            self.record.label,
+            self.record.axis,
+            sorted(rows, key=lambda row: [*row.values()][:3]),
+            self.record.references,
         )
 
     def save(self) -> None:
@@ -143,9 +145,9 @@ class _Run:
         self.record.points = list(self.points.values())
         folder.write_atomically(self.folder / folder.RECORD, self.record.model_dump_json(indent=1).encode())
         if self.points:
-            folder.write_atomically(self.folder / folder.TABLE, self.curve().to_csv().encode())
+            folder.write_atomically(self.folder / f"{self.link.table}.csv", self.curve().to_csv().encode())
         self._saved_at = time.monotonic()
 
     def draw(self, *, theory: bool) -> None:
         if self.folder is not None and self.points:
-            self.curve().plot(self.folder / folder.PLOT, theory=theory)
+            self.curve().plot(self.folder / f"{self.link.table}.png", theory=theory)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,9 +11,22 @@ import numpy as np
 
 
 class Sums(NamedTuple):
-    total: int = 0
-    squares: int = 0
-    nonzero: int = 0
+    total: int | float = 0
+    squares: int | float = 0
+    nonzero: int = 0  # of real values: how many are not NaN
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> Sums:
+        if values.dtype.kind == "f":
+            reals = values[~np.isnan(values)].astype(float)
+            return cls(float(reals.sum()), float(reals @ reals), len(reals))
+        counts = values.astype(np.int64, copy=False)
+        return cls(int(counts.sum()), int(counts @ counts), int(np.count_nonzero(counts)))
+
+    @property
+    def effective_bursts(self) -> float:
+        """How many equal bursts would weigh as these do: few, if the largest dominate."""
+        return self.total**2 / self.squares if self.squares else 0
 
 
 @dataclass(frozen=True)
@@ -23,16 +37,13 @@ class Tally:
     @classmethod
     def of(cls, arrays: Mapping[str, np.ndarray], units: int) -> Tally:
         """Of the first `units` rows of each array."""
-        rows = {name: np.asarray(array[:units], np.int64) for name, array in arrays.items()}
-        return cls(units, {name: Sums(int(x.sum()), int(x @ x), int(np.count_nonzero(x))) for name, x in rows.items()})
+        return cls(units, {name: Sums.of(np.asarray(array[:units])) for name, array in arrays.items()})
 
     def __getitem__(self, name: str) -> Sums:
         return self.sums.get(name, Sums())
 
     def __add__(self, other: Tally) -> Tally:
-        sums = {
-            name: Sums(*map(sum, zip(self[name], other[name], strict=True))) for name in {**self.sums, **other.sums}
-        }
+        sums = {name: Sums._make(map(operator.add, self[name], other[name])) for name in {**self.sums, **other.sums}}
         return Tally(self.units + other.units, sums)
 
 

@@ -1,1 +1,14 @@
-"""Pictures: encoders, decoders, quantisers, conventional codecs, quality metrics and datasets."""
+"""Pictures. Tensors are float (batch, height, width, 1 or 3) in [0, 1]; files are read as uint8.
+
+- Files: `load_picture`, `save_picture`, `picture_files`; `image_dataset` for `fit`.
+- Networks: `CompactEncoder`, `DeepJSCCEncoder`, `SwinEncoder` and their decoders; `PRESETS` names the pairs.
+  `Constellation` rounds symbols to fixed points. `count_flops` counts a network's work.
+- Quality: `psnr` and `ms_ssim`; the metrics `PSNR` and `MSSSIM`; the losses `PSNRLoss` and `MSSSIMLoss`.
+- Conventional codecs that fit a byte budget: `JPEG`, `AVIF`.
+
+`__init__.pyi` lists the names; each is imported on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -45,3 +45,10 @@ def tf():
     from phy.sionna_runtime import tf
 
     return tf
+
+
+@pytest.fixture(scope="session")
+def photograph():
+    import semantic
+
+    return semantic.load_picture(Path(__file__).parents[1] / "perilune" / "data" / "astronaut.webp")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import perilune
+import semantic
 from perilune.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -15,8 +16,11 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.fixture(autouse=True)
-def _in_scratch_folder(tmp_path, monkeypatch):
+def _in_scratch_folder(tmp_path, monkeypatch, photograph):
     monkeypatch.chdir(tmp_path)
+    Path("photos").mkdir()
+    for name, top in (("photo.png", 0), ("photos/a.png", 0), ("photos/b.png", 300)):
+        semantic.save_picture(photograph[top : top + 176, 128:304], name)
     Path("examples").symlink_to(ROOT / "examples")
 
 
@@ -27,6 +31,7 @@ def test_a_page_runs_and_its_links_lead_somewhere(page):
         if language == "python":
             exec(block, namespace)
         for command in re.findall(r"^\$ perilune (.*)", block, re.MULTILINE):
+            command = re.sub(r"--minutes \S+", "--minutes 0.001", command)
             assert main(shlex.split(command)) == 0, command
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists(), target

@@ -1,30 +1,42 @@
 """The `perilune` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
 
+import importlib.metadata
 import sys
 
 import typer
 
 from perilune.cli.ber import ber
 from perilune.cli.demo import demo
+from perilune.cli.evaluate import evaluate
 from perilune.cli.plot import plot
+from perilune.cli.send import send
+from perilune.cli.train import train
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
 app = typer.Typer(
     help="Simulate radio links for space.", add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
-for command in (demo, ber, plot):
-    app.command()(command)
+app.command()(demo)
+app.command()(ber)
+app.command()(train)
+app.command("eval")(evaluate)
+app.command()(send)
+app.command()(plot)
 
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments == ["--version"]:
+        print(importlib.metadata.version("perilune"))
+        return 0
     try:
         return app(arguments or ["--help"], prog_name="perilune", standalone_mode=False) or 0
     except typer.Abort:
         return INTERRUPTED
     except typer.TyperException as error:
         cause = error.format_message()
+        cause += "; join values with commas" if "extra argument" in cause else ""
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except ValueError as error:

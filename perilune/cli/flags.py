@@ -2,21 +2,31 @@
 
 import inspect
 from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from pydantic import BaseModel
 
 
+class Link(StrEnum):
+    direct = "direct"
+
+
+LinkArgument = Annotated[Link, typer.Argument(help="The kind of link.")]
+ScenarioArgument = Annotated[Path | None, typer.Argument(help="A TOML file of these options.")]
+
+
 def flags_from(model: type[BaseModel]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Replace a command's `**flags` with one flag for each field. Values arrive as text, or None if not given."""
+    """Replace a command's `**flags` with one flag for each field. Pass what arrives through `given`."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         parameters = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
         for name, field in model.model_fields.items():
             switch = field.annotation is bool
-            default = "" if switch or field.default is None else f" Default: {field.default}."
-            kind: Any = bool | None if switch else str | None
+            default = "" if switch or field.default is None or field.is_required() else f" Default: {field.default}."
+            kind: Any = bool | None if switch else list[str] | None if field.annotation is Any else str | None
             option = typer.Option(
                 help=f"{field.description}{default}", metavar=None if switch else "VALUE", show_default=False
             )
@@ -30,3 +40,9 @@ def flags_from(model: type[BaseModel]) -> Callable[[Callable[..., None]], Callab
         return command
 
     return decorate
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags that were typed. One that takes several values may be repeated, and they add up."""
+    typed = {name: value for name, value in flags.items() if value not in (None, [])}
+    return {name: ",".join(value) if isinstance(value, list) else value for name, value in typed.items()}

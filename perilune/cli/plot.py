@@ -13,6 +13,7 @@ import perilune
 class Axis(StrEnum):
     ebn0 = "ebn0"
     snr = "snr"
+    ratio = "ratio"
 
 
 def plot(
@@ -29,5 +30,5 @@ def plot(
             raise ValueError(f"there are {len(curves)} runs and {len(label)} labels; give --label once for each run")
         curves = [dataclasses.replace(curve, label=name) for curve, name in zip(curves, label, strict=True)]
     path = out / "plot.png" if out.is_dir() or not out.suffix else out
-    perilune.plot(curves, path, axis=axis and f"{axis}_db", theory=theory)
+    perilune.plot(curves, path, axis=axis and (axis if axis == Axis.ratio else f"{axis}_db"), theory=theory)
     print(f"Wrote {path}")

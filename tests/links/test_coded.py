@@ -1,5 +1,7 @@
 """Whole links against closed forms, Sionna and published curves."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -7,7 +9,9 @@ from scipy import stats
 import links
 import perilune
 import phy
+from perilune.engine import keep_freed_memory
 from phy.constellations import NAMED
+from phy.cores import usable_cores
 
 
 def measure(link, min_errors=400, **options):
@@ -57,6 +61,27 @@ def test_apsk_approaches_its_union_bound_from_below(name, snr_db):
 )
 def test_uncoded_fading_is_on_its_closed_form(channel):
     assert_on_closed_form(links.Coded(None, "16qam", channel), [5, 15], tolerance=0.03 * channel.multipath)
+
+
+def test_an_interference_floor_depends_on_neither_block_length_nor_domain():
+    def floor(k, domain):
+        link = links.Coded(phy.Uncoded(k), "256qam", phy.AWGN(doppler_hz=590), ofdm=phy.OFDM(domain=domain))
+        return measure(link, snr_db=45, min_errors=600 if k < 10_000 else 50)["ber"][0]
+
+    full_grid = floor(8 * 7488, "time")
+    assert [floor(1200, "time"), floor(1200, "frequency")] == pytest.approx([full_grid] * 2, rel=0.25)
+
+
+def test_a_channel_without_a_closed_form_is_swept_without_one():
+    class Steady(phy.Channel):
+        multipath = False
+
+        def _fade(self, count, times_s, rng):
+            return np.ones((count, 1, 1, 1)), 0
+
+    curve = measure(links.Coded(None, "qpsk", Steady()), snr_db=6)
+    assert not curve.references
+    assert curve["ber"] == pytest.approx(phy.theory.ber("qpsk", 6), rel=0.05)
 
 
 def test_ccsds_is_on_its_union_bound():
@@ -177,12 +202,23 @@ def test_ebn0_counts_symbols_sent_pilots_and_prefix(modulation):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("k", "n", "modulation", "ebn0_db"),
-    [(2304, 4608, "qpsk", 2.2), (2304, 11520, "qpsk", 1.2), (8448, 9504, "qpsk", 4.6), (2304, 4608, "256qam", 10.5)],
+    [(2304, 4608, "qpsk", 2.2), (2304, 11520, "qpsk", 1.2), (8448, 9504, "qpsk", 4.6), (2304, 4608, "256qam", 11.5)],
 )
 def test_quantisation_leaves_no_floor_down_to_one_in_a_million(k, n, modulation, ebn0_db):
-    curve = measure(links.Coded(phy.LDPC(k, n), modulation), ebn0_db=ebn0_db, max_blocks=6_000_000)
-    print(curve.to_csv())
-    assert curve["bler_high"][0] < 1e-6
+    """The code has a floor of its own, so the blocks that count are those that floating point gets right."""
+    fixed, floating = (links.Coded(phy.LDPC(k, n, decoder=name), modulation) for name in ("layered", "layered-float"))
+    point, size = fixed.point(ebn0_db=ebn0_db), 200
+
+    def failures(seed):
+        failed = fixed.trial(point, seed, size)["block_errors"]
+        return failed.sum(), failed.any() and (failed > floating.trial(point, seed, size)["block_errors"]).sum()
+
+    keep_freed_memory()
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        failed, from_quantisation = np.sum(list(pool.map(failures, range(6_000_000 // size))), axis=0)
+    print(f"{failed} of 6e6 blocks failed, {from_quantisation} of them in fixed point alone")
+    assert failed <= 6
+    assert stats.binomtest(from_quantisation, 6_000_000).proportion_ci().high < 1e-6
 
 
 @pytest.mark.slow

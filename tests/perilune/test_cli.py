@@ -10,6 +10,7 @@ import pytest
 import links
 import perilune
 import phy
+from perilune.ber_scenario import BerScenario
 from perilune.cli import main
 from perilune.scenario import resolve
 
@@ -56,14 +57,23 @@ def test_flags_name_the_same_link_as_python(flags, link):
 
 
 def test_a_conformance_suffix_is_the_maximum_doppler():
-    assert resolve(None, {"channel": "NTN-TDLC5-1200"}).link().air.channel.max_doppler_hz == pytest.approx(1200)
+    assert resolve(BerScenario, None, {"channel": "NTN-TDLC5-1200"}).link().air.channel.max_doppler_hz == pytest.approx(
+        1200
+    )
 
 
 def test_flags_override_a_scenario_file():
     Path("s.toml").write_text('\ufeffcode = "ldpc:100,200"\r\nebn0 = [1, 2]\r\nmax-blocks = 1e3\r\nseed = 4\r\n')
-    scenario = resolve(Path("s.toml"), {"snr": "-1:0:1", "seed": "5"})
+    scenario = resolve(BerScenario, Path("s.toml"), {"snr": "-1:0:1", "seed": "5"})
     assert (scenario.code, scenario.max_blocks, scenario.seed) == ("ldpc:100,200", 1000, 5)
     assert scenario.axes() == {"snr_db": [-1, 0]}
+
+
+def test_a_flag_that_replaces_the_channel_drops_the_files_options_for_it():
+    Path("s.toml").write_text('channel = "rician"\nk_factor_db = 3\n')
+    assert main(["ber", "s.toml", "--channel", "awgn", "--snr", "1", "--snr", "2,3", "--out", "run"]) == 0
+    curve = perilune.load("run")
+    assert (curve.label, curve["snr_db"].tolist()) == ("uncoded, QPSK, AWGN", [1, 2, 3])
 
 
 def test_without_out_each_scenario_gets_a_folder_and_plot_overlays_them(capsys):
@@ -139,3 +149,4 @@ def test_demo_draws_falling_curves():
     assert len(curves) == 4
     assert all(curve["bler"][0] > 0.5 and curve["bler"][-1] < 1e-3 for curve in curves)
     assert Path("runs/demo/demo.png").stat().st_size > 20_000
+    assert Path("runs/demo/picture.png").stat().st_size > 500_000

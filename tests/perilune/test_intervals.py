@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import links
+import perilune
 import phy
 from perilune.intervals import interval
 from perilune.tally import Tally
@@ -40,6 +41,13 @@ def test_real_bursts_are_covered_and_the_interval_is_not_idle(ldpc_bursts, expec
     low, high = np.transpose([bounds(BER, errors) for errors in samples])
     assert np.mean((low <= truth) & (truth <= high)) > 0.94
     assert expected_bursts < 100 or np.median(high / low) < 1.9
+
+
+def test_rare_deep_fades_are_covered():
+    channel = phy.Rician(fading="block")
+    link, truth = links.Coded(None, "qpsk", channel), phy.theory.ber("qpsk", 16, channel)
+    rows = [perilune.sweep(link, snr_db=16, min_errors=30, seed=seed, progress=False).rows[0] for seed in range(100)]
+    assert sum(row["ber_low"] < truth < row["ber_high"] for row in rows) >= 92
 
 
 def test_independent_bit_errors_get_about_the_binomial_interval():

@@ -125,7 +125,7 @@ def test_files_that_are_not_ours_are_kept(tmp_path, name, text, message):
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
-    with folder.claim(tmp_path, None), pytest.raises(ValueError, match="another run"):
+    with folder.claim(tmp_path), pytest.raises(ValueError, match="another run"):
         sweep(ebn0_db=1, out=tmp_path)
 
 

@@ -1,0 +1,75 @@
+"""The options of `perilune ber`, and the link that they name."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from perilune.scenario import AirOptions, Scenario, lower_case, option
+from perilune.settings import Count, Effort, parse_values
+
+_CODES = "none, none:K, ldpc:K,N, payload:K,N, ccsds:K, ccsds:K,RATE or conv:K,G1,G2 with octal generators"
+
+
+class _CodingOptions(Scenario):
+    code: Annotated[str, lower_case] = option(f"{_CODES}.", "none")
+    decoder: Annotated[str | None, lower_case] = option("LDPC: layered (the default), flooding or layered-float.")
+    iterations: Count | None = option("LDPC: the most iterations; 20 if left out.")
+    modulation: str = option("bpsk, qpsk, 8psk, 16qam to 1024qam, 16apsk, 32apsk, or points: 1,1j,-1j,-1.", "qpsk")
+    demapping: Annotated[str | None, lower_case] = option("exact (the default with a code) or max-log.")
+
+    def _code(self) -> Any:
+        import phy
+        from phy.codes.base_graph import MAX_K
+        from phy.codes.ldpc import MIN_K
+
+        text, decoding = self.code.replace(" ", ""), ("decoder", "iterations")
+        if match := re.fullmatch(r"(ldpc|payload):(\d{1,12}),(\d{1,12})", text):
+            k, n = int(match[2]), int(match[3])
+            one_block = match[1] == "ldpc" and MIN_K <= k <= MAX_K[1]
+            return (phy.LDPC if one_block else phy.Payload)(k, n, **self._given(*decoding))
+        if match := re.fullmatch(r"none(?::(\d{1,12}))?", text):
+            code: Any = phy.Uncoded(int(match[1])) if match[1] else phy.Uncoded()
+        elif match := re.fullmatch(r"ccsds(?::(\d{1,12})(?:,(.+))?)?", text):
+            code = phy.Convolutional.ccsds(int(match[1]), match[2] or "1/2") if match[1] else phy.Convolutional.ccsds()
+        elif match := re.fullmatch(r"conv:(\d{1,12})((?:,[0-7]{1,12})+)", text):
+            code = phy.Convolutional.from_generators(int(match[1]), [int(taps, 8) for taps in match[2][1:].split(",")])
+        else:
+            raise ValueError(f"code must be {_CODES}; got {self.code!r}")
+        self._only("code", (), decoding)
+        return code
+
+    def _modulation(self) -> Any:
+        if "," not in self.modulation:
+            return self.modulation
+        try:
+            return [complex(point.replace(" ", "")) for point in self.modulation.split(",")]
+        except ValueError:
+            raise ValueError(
+                f"modulation points must be complex numbers such as 1-1j; got {self.modulation!r:.60}"
+            ) from None
+
+
+class _Points(Scenario):
+    ebn0: Any = option("Eb/N0 in dB: START:STOP:STEP or a,b,c.")
+    snr: Any = option("Es/N0 in dB, in place of --ebn0.")
+
+
+class _Output(Scenario):
+    out: Path | None = option("The run's folder; one under runs/, named after the link, if left out.")
+    label: str | None = option("The curve's name in plots.")
+    theory: bool = option("Draw closed forms and capacity limits on the plot.", True)
+
+
+class BerScenario(_Output, Effort, _Points, AirOptions, _CodingOptions):
+    """pydantic lists the fields of the last base first, and the help follows that order."""
+
+    def axes(self) -> dict[str, list[float]]:
+        given = self._given("ebn0", "snr")
+        if len(given) != 1:
+            raise ValueError("give the points with either --ebn0 or --snr, for example --ebn0 0:10:1")
+        return {f"{name}_db": parse_values(values, name) for name, values in given.items()}
+
+    def link(self) -> Any:
+        import links
+
+        return links.Coded(self._code(), self._modulation(), demapping=self.demapping, **self.air())

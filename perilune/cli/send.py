@@ -1,0 +1,47 @@
+"""`perilune send`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from perilune.cli.flags import Link, flags_from, given
+from perilune.picture_scenarios import SendScenario
+from perilune.scenario import resolve
+from perilune.settings import parse_values
+
+
+@flags_from(SendScenario)
+def send(
+    picture: Annotated[Path, typer.Argument(help="The picture to send.")],
+    link: Annotated[Link, typer.Option(help="The kind of link.")] = Link.direct,
+    **flags: Any,
+) -> None:
+    """Send one picture, and save what arrives."""
+    import numpy as np
+
+    from semantic.codecs import stored_psnr
+    from semantic.pictures import picture_bytes, pixel_count
+
+    options = resolve(SendScenario, None, given(flags))
+    out, (ratio, *more) = options.out or Path(f"{picture.stem}-received.png"), parse_values(options.ratio, "ratio")
+    if more or "," in options.scheme:
+        raise ValueError("send takes one ratio and one scheme; eval compares several")
+    pixel_count(picture)
+    if out.exists() and out.samefile(picture):
+        raise ValueError(f"--out would overwrite {picture}; choose another name")
+    picture_bytes(np.zeros((1, 1)), out)  # a name that cannot be written is refused before the work
+
+    model = options.link()
+    from links.conventional import MID_GREY
+    from perilune import evaluation, folder
+
+    study = evaluation.quality_of(model, [picture], avif_speed=options.avif_speed)
+    (scheme,) = evaluation.calibrate(study, options.scheme, [options.snr], [ratio])
+    sender = study.sender(study.point(scheme=scheme, snr_db=options.snr, ratio=ratio), 0)
+    original, received = study.picture(0), sender.receive(options.seed)
+    shown = np.full_like(original, MID_GREY) if received is None else received
+    out.parent.mkdir(parents=True, exist_ok=True)
+    folder.write_atomically(out, picture_bytes(shown, out))
+    result = "lost, and shown as mid-grey" if received is None else f"PSNR {stored_psnr(original, shown):.2f} dB"
+    print(f"{scheme} over {study} at {options.snr:g} dB, in {sender.uses} channel uses: {result}. Wrote {out}")

@@ -1,0 +1,86 @@
+"""The options of `perilune train`, `eval` and `send`, and the link that they name."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from perilune.scenario import AirOptions, Scenario, lower_case, option
+from perilune.settings import Count, Number
+
+SCHEMES = "semantic, jpeg+ldpc, avif+ldpc or avif+capacity; +ldpc may end in :best-fixed or a setting like :16qam:1/2"
+
+
+class _Transmitter(Scenario):
+    model: Path | None = option("A saved .keras link; the shipped weights if left out.")
+    constellation: str | None = option(
+        "Round the symbols to this modulation; analog, or as --model has it, if left out."
+    )
+    amplifier: Annotated[Literal["rapp", "saleh"] | None, lower_case] = option("rapp or saleh; none if left out.")
+    backoff_db: Number | None = option("The amplifier's input back-off; 6 if left out.")
+
+
+class PictureOptions(AirOptions, _Transmitter):
+    def link(self, **options: Any) -> Any:
+        """The networks of `--model` or the shipped ones, on the channel that the options name."""
+        import links
+        import phy
+        import phy.sionna_runtime  # starts TensorFlow quietly
+
+        backoff = self._only("amplifier", ("backoff_db",) if self.amplifier else (), ("backoff_db",))
+        amplifier = self.amplifier and {"rapp": phy.Rapp, "saleh": phy.Saleh}[self.amplifier](**backoff)
+        options |= self.air() | self._given("constellation") | {"amplifier": amplifier}
+        return links.Direct(**options) if self.model is None else links.load(self.model, **options)
+
+
+class _Training(Scenario):
+    images: Path = option("A folder of pictures to train on.", ...)
+    validation: Path | None = option("A folder to validate on; a twentieth of --images is held out if left out.")
+    minutes: Number = option("The time budget, counting earlier runs in the same folder.", 10.0, gt=0)
+    preset: Annotated[Literal["compact", "deepjscc", "swinjscc"], lower_case] = option(
+        "compact, deepjscc or swinjscc.", "compact"
+    )
+    from_scratch: bool = option("Do not start from the shipped weights.", False)
+    snr: Any = option("Each picture's SNR in dB is one of these; repeat a value to stress it.", "-10:20:1")
+    ratio: Any = option("The same for the bandwidth ratio.", "1/48,1/32,1/24,1/16,1/12,1/8,1/6")
+    loss: Annotated[Literal["psnr", "ms-ssim"], lower_case] = option("psnr or ms-ssim.", "psnr")
+    crop: Count = option("The side of a training crop, in pixels.", 176, ge=16, le=1024)
+    batch_size: Count = option("Crops in a step.", 6, ge=1, le=1024)
+    learning_rate: Number | None = option("The peak; 2e-3 from scratch and 2e-4 otherwise if left out.", gt=0, le=1)
+    seed: Count = option("The run's seed.", 0, ge=0, lt=2**31 - 1)
+    out: Path = option("The run's folder.", Path("runs/train-direct"))
+
+
+class TrainScenario(PictureOptions, _Training):
+    pass
+
+
+class _Baselines(Scenario):
+    avif_speed: Count = option("libaom's speed; lower is slower and a little better.", 6, ge=0, le=10)
+
+
+class _Evaluation(Scenario):
+    images: Path = option("A folder of pictures, or one picture.", ...)
+    scheme: Any = option(f"One or more of {SCHEMES}.", "semantic")
+    snr: Any = option("Es/N0 in dB: START:STOP:STEP or a,b,c.", "-10:20:5")
+    ratio: Any = option("Channel uses for each pixel value; one or more.", "1/12")
+    draws: Count | None = option(
+        "Transmissions of each picture at each point; 1 on AWGN and 8 otherwise if left out.", ge=1
+    )
+    seed: Count = option("The run's seed.", 0, ge=0)
+    workers: Count | None = option("Threads; all cores if left out.", ge=1, le=1024)
+    out: Path | None = option("The run's folder; one under runs/, named after the link, if left out.")
+
+
+class EvalScenario(PictureOptions, _Baselines, _Evaluation):
+    pass
+
+
+class _Sending(Scenario):
+    scheme: str = option(f"One of {SCHEMES}.", "semantic")
+    snr: Number = option("Es/N0 in dB.", 10.0)
+    ratio: str = option("Channel uses for each pixel value.", "1/12")
+    seed: Count = option("Seeds the channel and the noise.", 0, ge=0)
+    out: Path | None = option("The received picture; NAME-received.png if left out.")
+
+
+class SendScenario(PictureOptions, _Baselines, _Sending):
+    pass
