@@ -47,8 +47,6 @@ def plot(
     for curve in loaded:
         if axis not in curve.columns:
             raise ValueError(f"{curve.label} has no column {axis}; choose another axis")
-    if path is not None and Path(path).suffix[1:].lower() not in _FORMATS:
-        raise ValueError(f"a plot's name must end in .{', .'.join(_FORMATS)}; got {path}")
 
     pictures = {"psnr_db" in curve.columns for curve in loaded}
     if len(pictures) > 1:
@@ -134,6 +132,8 @@ def _draw_references(panel: Any, curves: list[Curve], axis: str, rate: str) -> d
 
 
 def save_figure(figure: Figure, path: Path) -> None:
+    if path.suffix[1:].lower() not in _FORMATS:
+        raise ValueError(f"a plot's name must end in .{', .'.join(_FORMATS)}; got {path}")
     image = io.BytesIO()
     figure.savefig(image, format=path.suffix[1:].lower(), dpi=130)
     path.parent.mkdir(parents=True, exist_ok=True)

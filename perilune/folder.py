@@ -1,12 +1,12 @@
 """A run's output folder: one writer at a time, and no file ever half written."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from hil.atomic import replacing
 from perilune.record import Record
 
 RECORD = "run.json"
@@ -23,15 +23,8 @@ _RESULTS = (
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(content)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from perilune.cli import iq
 from perilune.cli.ber import ber
 from perilune.cli.demo import demo
 from perilune.cli.evaluate import evaluate
@@ -23,6 +24,7 @@ app.command()(train)
 app.command("eval")(evaluate)
 app.command()(send)
 app.command()(plot)
+app.add_typer(iq.app, name="iq")
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -116,9 +116,14 @@ def test_bad_input_is_one_line_and_status_2(capsys, command, message):
 
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
-    [(["ber", "--help"], {"numba", "tensorflow"}), (["ber", "--code", "ldpc:64,128", "--snr", "0"], {"tensorflow"})],
+    [
+        (["ber", "--help"], {"numba", "tensorflow"}),
+        (["iq", "info", "a.cu8"], {"numba", "tensorflow", "scipy"}),
+        (["ber", "--code", "ldpc:64,128", "--snr", "0"], {"tensorflow"}),
+    ],
 )
 def test_heavy_libraries_load_only_when_needed(arguments, unwanted):
+    Path("a.cu8").write_bytes(b"iq")
     script = f"import sys; from perilune.cli import main; assert main({arguments}) == 0; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "typer" in loaded
