@@ -12,8 +12,9 @@ from keras import ops
 
 import phy
 import semantic
-from links.layers.ends import Receiver, Settings, Transmitter, payload_uses
+from links.layers.ends import Receiver, Settings, Transmitter
 from links.layers.hop import Hop, Transmission
+from links.layers.side_information import side_uses
 from links.picture_model import PictureModel, pictures_of
 from links.shipped import load_shipped
 from phy.checks import SNR_LIMIT_DB, check_choice, check_number
@@ -34,7 +35,8 @@ class Direct(PictureModel):
     retracing. Inputs may also be a dict of "pictures" and, for each picture, "snr_db" or "ratio".
 
     `preset` is "compact", which starts from the shipped weights if `pretrained`, "deepjscc" or "swinjscc".
-    Or give your own fully convolutional `encoder` and `decoder`, which take pictures padded to `size_multiple`.
+    Or give your own fully convolutional `encoder` and `decoder`, which take pictures padded to `size_multiple`;
+    their `ratio` defaults to None, which sends the whole latent and the side information on top.
     `constellation` rounds the symbols to a `phy.Modulation`. See `phy.Air` for `channel`, `ofdm`, `csi` and
     `csi_error_db`.
 
@@ -73,20 +75,23 @@ class Direct(PictureModel):
             encoder, decoder = (
                 kind(name=role) for kind, role in zip(semantic.PRESETS[preset], ("encoder", "decoder"), strict=True)
             )
-        self.size_multiple = size_multiple or getattr(encoder, "size_multiple", 16)
+        self.size_multiple, self.seed = size_multiple or getattr(encoder, "size_multiple", 1), seed
         self.constellation = None if constellation is None else phy.Modulation.of(constellation)
         self._air_options: dict[str, Any] = {"ofdm": ofdm, "csi": csi, "csi_error_db": csi_error_db}
         self.transmitter = Transmitter(encoder, self.constellation and self.constellation.points)
-        self.hop = Hop(phy.Air(phy.AWGN() if channel is None else channel, **self._air_options), amplifier, seed)
+        self.hop = Hop(
+            phy.Air(phy.AWGN() if channel is None else channel, **self._air_options, unbiased=True), amplifier, seed
+        )
         self.receiver = Receiver(decoder)
         self.stride, self.latent_channels = self._probe()
+        self.size_multiple = math.lcm(self.size_multiple, self.stride)
         if not own and preset == "compact" and pretrained:
             load_shipped("direct", encoder=encoder, decoder=decoder)
 
         self.seeds = keras.random.SeedGenerator(None if seed is None else seed + 1)
         self._ranges = self.add_weight(shape=(2, 2), initializer="ones", trainable=False, name="ranges")
         self.snr_db = snr_db
-        self.ratio = ratio if ratio is not None else self.max_ratio if own else 1 / 12
+        self.ratio = 1 / 12 if ratio is None and not own else ratio
         self.built = True
 
     def _probe(self) -> tuple[int, int]:
@@ -156,11 +161,11 @@ class Direct(PictureModel):
 
     @property
     def ratio(self) -> Any:
-        return self._range(1)
+        return self._range(1) or None
 
     @ratio.setter
     def ratio(self, value: Any) -> None:
-        self._set_range(1, value, self.check_ratio)
+        self._set_range(1, *((0, float) if value is None else (value, self.check_ratio)))
 
     def _range(self, row: int) -> Any:
         low, high = (float(f"{bound:.7g}") for bound in self._ranges.numpy()[row])
@@ -175,11 +180,14 @@ class Direct(PictureModel):
         ranges[row] = value
         self._ranges.assign(ranges)
 
-    def plan(self, height: Any, width: Any, snr_db: Any, ratio: Any, grey: Any) -> tuple[Settings, Any]:
-        """The settings and the channel uses of pictures of this size. The last three arguments are (batch,)."""
+    def plan(self, height: Any, width: Any, snr_db: Any, ratio: Any, grey: Any) -> tuple[Settings, Any, Any]:
+        """Settings, the payload's channel uses and all uses. The last three are (batch,), and ratio 0 is None."""
+        padded = self.padded(height) * self.padded(width)
+        whole = ops.zeros_like(snr_db, "int32") + padded // self.stride**2 * (self.latent_channels // 2)
         uses = channel_uses(ops.cast(height * width, "float32") * (3 - 2 * grey), ops.minimum(ratio, self.max_ratio))
-        padded = 3 * ops.cast(self.padded(height) * self.padded(width), "float32")
-        return Settings(snr_db, ops.cast(payload_uses(uses, snr_db), "float32") / padded, grey), uses
+        count = ops.where(ratio > 0, ops.minimum(uses - side_uses(uses, snr_db), whole), whole)
+        uses = ops.where(ratio > 0, ops.minimum(uses, whole * 9 // 8), whole + side_uses(whole, snr_db))
+        return Settings(snr_db, ops.cast(count, "float32") / (3 * ops.cast(padded, "float32")), grey), count, uses
 
     def padded(self, length: Any) -> Any:
         return length + -length % self.size_multiple
@@ -194,6 +202,12 @@ class Direct(PictureModel):
                 pictures = ops.take(pictures, ops.minimum(ops.arange(wanted), length - 1), axis=axis)
         return pictures
 
+    def check_inputs(self, inputs: Any) -> None:
+        super().check_inputs(inputs)
+        if isinstance(inputs, dict) and isinstance(inputs.get("ratio"), np.ndarray):
+            for extreme in (inputs["ratio"].min(), inputs["ratio"].max()):
+                self.check_ratio(float(extreme))
+
     def transmit(self, inputs: Any, training: bool | None = None) -> tuple[Transmission, Settings]:
         """The model's inputs to symbols and side information."""
         given = inputs if isinstance(inputs, dict) else {"pictures": inputs}
@@ -207,15 +221,15 @@ class Direct(PictureModel):
         share = keras.random.uniform((2, batch), dtype="float32", seed=self.seeds)
         drawn = {
             "snr_db": ranges[0, 0] + share[0] * (ranges[0, 1] - ranges[0, 0]),
-            "ratio": ranges[1, 0] * (ranges[1, 1] / ranges[1, 0]) ** share[1],
+            "ratio": ranges[1, 0] * (ranges[1, 1] / ops.maximum(ranges[1, 0], MIN_RATIO)) ** share[1],
             "grey": ops.cast(ops.equal(channels, 1), "float32"),
         }
         values = (
             ops.zeros((batch,), "float32") + ops.reshape(ops.cast(given.get(name, drawn[name]), "float32"), (-1,))
             for name in drawn
         )
-        settings, uses = self.plan(height, width, *values)
-        return self.transmitter(self.prepare(pictures), settings, uses, training=training), settings
+        settings, count, uses = self.plan(height, width, *values)
+        return self.transmitter(self.prepare(pictures), settings, count, uses, training=training), settings
 
     def receive(self, received: Transmission, settings: Settings, shape: Any, training: bool | None = None) -> Any:
         """What arrived to pictures of `shape`, (height, width, channels)."""
@@ -245,8 +259,14 @@ class Direct(PictureModel):
 
     def _options(self) -> dict[str, Any]:
         parts = {"channel": self.hop.air.channel, "amplifier": self.hop.amplifier, **self._air_options}
-        own = ("snr_db", "ratio", "encoder", "decoder", "size_multiple", "constellation", "name")
+        own = ("snr_db", "ratio", "encoder", "decoder", "size_multiple", "constellation", "seed", "name")
         return parts | {name: getattr(self, name) for name in own}
+
+    def save_own_variables(self, store: Any) -> None:
+        """The SNR and ratio are settings, kept in the config: loading weights must not change them."""
+
+    def load_own_variables(self, store: Any) -> None:
+        pass
 
     def get_config(self) -> dict[str, Any]:
         def stored(value: Any) -> Any:

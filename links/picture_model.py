@@ -24,7 +24,13 @@ class PictureModel(keras.Model):
     def __call__(self, inputs: Any, **options: Any) -> Any:
         if isinstance(inputs, dict):  # Keras refuses a plain number beside a tensor
             inputs = {name: np.array([x], np.float32) if np.isscalar(x) else x for name, x in inputs.items()}
+        self.check_inputs(inputs)
         return super().__call__(inputs, **options)
+
+    def check_inputs(self, inputs: Any) -> None:
+        """Only NumPy arrays can be checked before they enter a graph."""
+        if isinstance(pictures := inputs.get("pictures") if isinstance(inputs, dict) else inputs, np.ndarray):
+            check_values(pictures)
 
     def compile(
         self, optimizer: Any = "adam", loss: Any = None, *, metrics: Any = None, jit_compile: Any = None, **options: Any
@@ -51,23 +57,24 @@ class PictureModel(keras.Model):
     def fit(self, x: Any = None, *arguments: Any, **options: Any) -> Any:
         # Shuffling a dataset of random crops would only defeat its cache.
         shuffle = {"shuffle": False} if isinstance(x, keras.utils.PyDataset) else {}
-        return super().fit(x, *arguments, **shuffle | _prepared(x, options))
+        return super().fit(x, *arguments, **shuffle | self._prepared(x, options))
 
     def evaluate(self, x: Any = None, *arguments: Any, **options: Any) -> Any:
-        return super().evaluate(x, *arguments, **_prepared(x, options))
+        return super().evaluate(x, *arguments, **self._prepared(x, options))
 
     def predict(self, x: Any, *arguments: Any, **options: Any) -> Any:
-        return super().predict(x, *arguments, **_prepared(x, options))
+        return super().predict(x, *arguments, **self._prepared(x, options))
+
+    def _prepared(self, x: Any, options: dict[str, Any]) -> dict[str, Any]:
+        self.check_inputs(x)
+        callbacks = options.get("callbacks") or []
+        if isinstance(callbacks, keras.callbacks.CallbackList):  # `fit` passing its own on, for validation
+            return options
+        return options | {"callbacks": [*keras.tree.flatten(callbacks), RefreshChannels()]}
 
 
 def _target(x: Any, y: Any) -> Any:
-    return as_float(pictures_of(x) if y is None else y)
-
-
-def _prepared(x: Any, options: dict[str, Any]) -> dict[str, Any]:
-    if isinstance(pictures_of(x), np.ndarray):
-        check_values(pictures_of(x))
-    callbacks = options.get("callbacks") or []
-    if isinstance(callbacks, keras.callbacks.CallbackList):  # `fit` passing its own on, for validation
-        return options
-    return options | {"callbacks": [*keras.tree.flatten(callbacks), RefreshChannels()]}
+    target = as_float(pictures_of(x) if y is None else y)
+    if len(target.shape) != 4:
+        raise ValueError(f"a picture link's target is the pictures themselves, not labels; got shape {target.shape}")
+    return target

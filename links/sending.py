@@ -34,16 +34,17 @@ def _scaled(window: tuple[slice, ...], stride: int) -> tuple[slice, ...]:
 class Sending:
     """Encodes once; each `receive` is another pass over the channel."""
 
-    def __init__(self, link: "Direct", picture: Any, snr_db: float, ratio: float) -> None:
-        link.check_ratio(ratio)
+    def __init__(self, link: "Direct", picture: Any, snr_db: float, ratio: float | None) -> None:
+        if ratio is not None:
+            link.check_ratio(ratio)
         link.hop.air.noise_variance(snr_db)
         picture = as_picture(picture)
         self._link, self._shape, self._snr_db = link, picture.shape, snr_db
         height, width, channels = picture.shape
-        self._settings, uses = link.plan(
-            height, width, *ops.convert_to_tensor(np.array([[snr_db], [ratio], [channels == 1]], np.float32))
+        self._settings, *uses = link.plan(
+            height, width, *ops.convert_to_tensor(np.array([[snr_db], [ratio or 0], [channels == 1]], np.float32))
         )
-        self.uses = int(uses[0])
+        self._uses = np.array([int(counts[0]) for counts in uses])  # the payload's, and all
         axes = (_tiles(link.padded(length), link.size_multiple) for length in (height, width))
         self._tiles = [tuple(zip(*pair, strict=True)) for pair in itertools.product(*axes)]
 
@@ -58,11 +59,10 @@ class Sending:
         rows = len(self._latent)
         edges = np.linspace(0, rows, min(rows, -(-self._latent.size // _BAND_VALUES)) + 1).astype(int)
         for start, stop in itertools.pairwise(edges):
-            uses = ops.convert_to_tensor([max(1, self.uses * stop // rows - self.uses * start // rows)], "int32")
-            yield (
-                slice(start, stop),
-                self._link.transmitter.pack(self._latent[None, start:stop], uses, self._settings.snr_db),
-            )
+            count, uses = np.maximum(1, self._uses * stop // rows - self._uses * start // rows).astype(np.int32)[
+                :, None
+            ]
+            yield slice(start, stop), self._link.transmitter.pack(self._latent[None, start:stop], count, uses)
 
     @property
     def papr_db(self) -> float:

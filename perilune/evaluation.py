@@ -5,6 +5,7 @@ import hashlib
 import itertools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +77,7 @@ def evaluate(
     *,
     scheme: str | Sequence[str] = "semantic",
     snr_db: Any,
-    ratio: Any = 1 / 12,
+    ratio: Any = None,
     draws: int | None = None,
     avif_speed: int = 6,
     out: str | Path | None = None,
@@ -84,9 +85,14 @@ def evaluate(
 ) -> Curve:
     """Send every picture of the folder or list `images` `draws` times at each scheme, SNR and ratio.
 
-    The channel is `link`'s. `out` and the `options` `seed`, `workers`, `label` and `progress` are as for `sweep`.
+    The channel is `link`'s, and by default so is the ratio.
+    `out` and the `options` `seed`, `workers`, `label` and `progress` are as for `sweep`.
     """
     study = link if isinstance(link, Quality) else quality_of(link, images, draws=draws, avif_speed=avif_speed)
+    if ratio is None:
+        if not isinstance(study.link.ratio, float):
+            raise ValueError("this link has no single ratio of its own; give one")
+        ratio = float(Fraction(study.link.ratio).limit_denominator(10_000))  # 1/12, not its float32
     snrs_db, ratios = parse_values(snr_db, "snr_db"), parse_values(ratio, "ratio")
     if out is not None:
         _recall_settings(study, Path(out), options.get("seed", 0), snrs_db, ratios)

@@ -9,6 +9,7 @@ import numpy as np
 
 from perilune.curve import Curve
 
+_MAX_BANDS = 2  # more merge into one wash
 _TITLES = {"psnr_db": "PSNR (dB)", "ms_ssim": "MS-SSIM"}
 
 
@@ -45,7 +46,7 @@ def draw_quality(
             (legend[label],) = panel.plot(x, y, "--" if bound else "-o", color=f"C{index}", markersize=4)
             bands.append((x, low, high))
         panel.set_ylim(panel.get_ylim())  # the bands of a few pictures are wide, and must not set the scale
-        for index, band in enumerate(bands):
+        for index, band in enumerate(bands if len(bands) <= _MAX_BANDS else []):
             panel.fill_between(*band, color=f"C{index}", alpha=0.08, linewidth=0)
     return legend
 

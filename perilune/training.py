@@ -5,6 +5,7 @@ import io
 import json
 import tempfile
 import time
+import zipfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -46,6 +47,7 @@ def train(scenario: TrainScenario) -> list[dict[str, float]]:
     files, held_out = (
         (files, semantic.picture_files(scenario.validation)) if scenario.validation else training_data.split(files)
     )
+    files = sorted(set(map(Path.resolve, files)) - set(map(Path.resolve, held_out)))
     if scenario.model and (scenario.from_scratch or "preset" in scenario.model_fields_set):
         raise ValueError("--model brings its own networks and weights; leave out --preset and --from-scratch")
     if scenario.loss == "ms-ssim" and scenario.crop < MS_SSIM_MIN_SIZE:
@@ -186,6 +188,12 @@ class _Run:
             folder.write_atomically(self._out / HISTORY, table.getvalue().encode())
 
     def _load_checkpoint(self) -> _State:
+        if not zipfile.is_zipfile(self._out / CHECKPOINT):
+            raise ValueError(
+                f"{self._out / CHECKPOINT} is damaged; train on in a new --out, from --model {self._out / MODEL}"
+            )
+        if not (self._out / MODEL).exists():
+            raise ValueError(f"{self._out / MODEL} is missing; put it back, or give it as --model with a new --out")
         with np.load(self._out / CHECKPOINT) as stored:
             if stored["version"] > CHECKPOINT_VERSION:
                 raise ValueError(f"{self._out / CHECKPOINT} is from a newer Perilune; upgrade to resume it")

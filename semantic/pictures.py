@@ -33,7 +33,7 @@ _FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEB
 
 
 def picture_files(source: str | Path) -> list[Path]:
-    """The pictures in a folder and below it, sorted, or one picture. Other and hidden files are passed over."""
+    """The pictures in a folder and below it, sorted, or one picture. Other files and runs' folders are passed over."""
     source = Path(source)
     if source.is_file():
         return [source]
@@ -46,6 +46,7 @@ def picture_files(source: str | Path) -> list[Path]:
         and path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(source).parts)
     )
+    files = [file for file in files if not file.with_name("run.json").exists()]
     if not files:
         raise ValueError(f"{source} holds no pictures ({' '.join(SUFFIXES)})")
     return files

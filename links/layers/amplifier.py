@@ -25,10 +25,10 @@ def amplify(symbols: IQ, mask: Any, amplifier: phy.Amplifier, grid: TensorGrid |
     gain, phase = amplifier.response(samples.power())
     out = samples * IQ.turn(phase) * gain
     if grid is not None:
-        out = grid.to_cells(out).map(from_rows, ops.shape(mask)[1]) * mask
+        out = grid.to_cells(out).map(from_rows, ops.shape(mask)[1])
 
     def mean(values: Any) -> Any:
-        return ops.sum(values, axis=1, keepdims=True) / ops.sum(mask, axis=1, keepdims=True)
+        return ops.sum(values * mask, axis=1, keepdims=True) / ops.sum(mask, axis=1, keepdims=True)
 
     out = out * ops.rsqrt(mean(out.power()) + 1e-20)
     return out, (out * symbols.conjugate()).map(mean).map(ops.stop_gradient)

@@ -74,10 +74,16 @@ class ChannelLayer(keras.layers.Layer):
         if self.air.csi_error_db is not None:
             gain_error = 10 ** (self.air.csi_error_db / 10)
             gains = gains.noisy(gain_error, self.seeds)
+        noise = ops.reshape(noise, (-1,) + (1,) * (len(gains.real.shape) - 2))
+        if self.air.unbiased and self.air.csi != "perfect":
+            trust = ops.ones_like(noise) / (1 + gain_error)
+            gains, gain_error = gains * trust[:, None], gain_error * trust
         inverse = 1 / ops.maximum(ops.sum(gains.power(), axis=1), _MIN_POWER)
         equalised = (received * gains.conjugate()).map(ops.sum, axis=1) * inverse
-        disturbance = ops.reshape(noise, (-1,) + (1,) * (len(inverse.shape) - 1)) + self.air.interference + gain_error
+        disturbance = noise + self.air.interference + gain_error
         variance = disturbance * inverse + self.air.leakage + ops.zeros_like(equalised.real)
+        if self._grid is not None:
+            equalised, variance = equalised.map(ops.swapaxes, 2, 3), ops.swapaxes(variance, 2, 3)
         return equalised.map(from_rows, count).pairs(), from_rows(variance, count)
 
     def _pick(self, shape: tuple[Any, ...]) -> Any:
@@ -95,7 +101,12 @@ class ChannelLayer(keras.layers.Layer):
         assert self._grid is not None
         grid, width, batch = self._grid.grid, self._grid.width, ops.shape(symbols.real)[0]
         data, pilots = list(grid.data_symbols), list(grid.pilot_symbols)
-        sent = self._grid.to_rows(symbols, len(data)).map(ops.reshape, (batch, -1, len(data), width))
+        # Subcarrier by subcarrier, so that a short block spans the whole slot, as in `phy.OFDM.allocate`.
+        sent = (
+            self._grid.to_rows(symbols, len(data))
+            .map(ops.reshape, (batch, -1, width, len(data)))
+            .map(ops.swapaxes, 2, 3)
+        )
         known = IQ.constant(grid.pilots[:, self._grid.order])
         filler = ops.zeros_like(sent.real[:, :, :1])
         slots = IQ(

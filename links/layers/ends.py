@@ -13,8 +13,7 @@ from keras import ops
 
 import semantic
 from links.layers.hop import Transmission
-from links.layers.iq import first, scatter_keys, scrambling_signs
-from links.layers.side_information import side_uses
+from links.layers.iq import first, scatter_keys, scrambling_signs, take_rows
 from semantic.quantisers import straight_through
 
 
@@ -33,18 +32,6 @@ def run_network(network: keras.layers.Layer, x: Any, training: bool | None = Non
     )
 
 
-def payload_uses(uses: Any, snr_db: Any) -> Any:
-    return uses - side_uses(uses, snr_db)
-
-
-def _take_rows(values: Any, indices: Any) -> Any:
-    """values[b, indices[b, i]] for values (batch, n, d)."""
-    batch, count, _ = ops.shape(values)
-    return ops.take(
-        ops.reshape(values, (-1, values.shape[-1])), indices + count * ops.arange(batch, dtype="int32")[:, None], axis=0
-    )
-
-
 class Transmitter(keras.layers.Layer):
     """Padded RGB pictures to a `Transmission` whose side information is the log of their power scale."""
 
@@ -54,29 +41,32 @@ class Transmitter(keras.layers.Layer):
         self.constellation = None if points is None else semantic.Constellation(points)
         self.built = True
 
-    def call(self, pictures: Any, settings: Settings, uses: Any, training: bool | None = None) -> Transmission:
-        return self.pack(self.encode(pictures, settings, training), uses, settings.snr_db)
+    def call(
+        self, pictures: Any, settings: Settings, count: Any, uses: Any, training: bool | None = None
+    ) -> Transmission:
+        return self.pack(self.encode(pictures, settings, training), count, uses)
 
     def encode(self, pictures: Any, settings: Settings, training: bool | None = None) -> Any:
         return run_network(self.encoder, pictures, training, **settings._asdict())
 
-    def pack(self, latent: Any, uses: Any, snr_db: Any) -> Transmission:
+    def pack(self, latent: Any, count: Any, uses: Any) -> Transmission:
+        """`count` of the latent's symbols, in a transmission of `uses` in all."""
         batch, height, width, _ = ops.shape(latent)
         positions, depth = height * width, latent.shape[-1] // 2
-        count = payload_uses(uses, snr_db)
+        length = positions * depth * 9 // 8  # the whole latent, and room for side information
         each, extra = count[:, None] // positions, count[:, None] % positions
-        index = ops.arange(positions * depth, dtype="int32")
+        index = ops.arange(length, dtype="int32")
         rank = ops.where(index < extra * (each + 1), index // (each + 1), (index - extra) // ops.maximum(each, 1))
         channel = index - rank * each - ops.minimum(rank, extra)
         position = ops.take(ops.argsort(scatter_keys(positions)), ops.minimum(rank, positions - 1))
-        symbols = _take_rows(ops.reshape(latent, (batch, -1, 2)), position * depth + ops.minimum(channel, depth - 1))
-        mask = first(count, positions * depth)[..., None]
+        symbols = take_rows(ops.reshape(latent, (batch, -1, 2)), position * depth + ops.minimum(channel, depth - 1))
+        mask = first(count, length)[..., None]
 
         def normalised(symbols: Any) -> tuple[Any, Any]:
             power = ops.sum(ops.square(symbols * mask), axis=(1, 2)) / ops.cast(count, "float32") + 1e-20
             return symbols * mask * ops.rsqrt(power)[:, None, None], ops.log(power) / 2
 
-        symbols, log_scale = normalised(symbols * scrambling_signs(positions * depth))
+        symbols, log_scale = normalised(symbols * scrambling_signs(length))
         if self.constellation is not None:
             symbols, correction = normalised(self.constellation(symbols))
             log_scale = log_scale + correction
@@ -110,8 +100,8 @@ class Receiver(keras.layers.Layer):
         sent = ops.reshape(channel < each + ops.cast(rank < extra, "int32"), (batch, -1, 1))
         index = ops.reshape(ops.minimum(rank * each + ops.minimum(rank, extra) + channel, length - 1), (batch, -1))
         scale = ops.exp(ops.clip(received.side, -20, 20))[:, None, None]
-        latent = _take_rows(received.symbols * scrambling_signs(length), index) * scale
-        precision = 1 / (_take_rows(received.noise_variance[..., None], index) * ops.square(scale) + 1e-12)
+        latent = take_rows(received.symbols * scrambling_signs(length), index) * scale
+        precision = 1 / (take_rows(received.noise_variance[..., None], index) * ops.square(scale) + 1e-12)
         return (
             ops.reshape(ops.where(sent, latent, 0.0), (batch, height, width, channels)),
             ops.reshape(ops.where(sent, precision, 0.0), (batch, height, width, channels // 2)),

@@ -6,7 +6,7 @@ import numpy as np
 from keras import ops
 
 import phy
-from links.layers.iq import IQ
+from links.layers.iq import IQ, amid_traffic
 
 
 class TensorGrid:
@@ -21,10 +21,12 @@ class TensorGrid:
         self._columns[self._bins] = np.arange(self.width)
 
     def to_rows(self, symbols: IQ, multiple: int = 1) -> IQ:
-        """(batch, symbols) to (batch, rows, width), with zeros up to a `multiple` of rows."""
+        """(batch, symbols) to (batch, rows, width), with other traffic up to a `multiple` of rows."""
         batch, count = ops.shape(symbols.real)
-        padded = symbols.map(ops.pad, [(0, 0), (0, -count % (multiple * self.width))])
-        return padded.map(ops.reshape, (batch, -1, self.width))
+        counts = ops.zeros((batch,), "int32") + count
+        return IQ.of(amid_traffic(symbols.pairs(), counts, count + -count % (multiple * self.width))).map(
+            ops.reshape, (batch, -1, self.width)
+        )
 
     def to_samples(self, cells: IQ) -> IQ:
         """(..., width) to one FFT window each, (..., fft_size)."""

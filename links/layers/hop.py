@@ -11,7 +11,7 @@ from links.layers import side_information
 from links.layers.amplifier import amplify, waveform
 from links.layers.channel import ChannelLayer
 from links.layers.grid import TensorGrid
-from links.layers.iq import IQ, first, to_complex, to_pairs
+from links.layers.iq import IQ, amid_traffic, first, to_complex, to_pairs
 from semantic.quantisers import straight_through
 
 
@@ -59,7 +59,7 @@ class Hop(keras.layers.Layer):
     def papr_db(self, sent: Transmission | np.ndarray) -> float:
         """Of one picture's waveform before the amplifier: OFDM samples on a grid, and symbols without one."""
         pairs = to_pairs(sent[None]) if isinstance(sent, np.ndarray) else self._with_side(sent)[:, : int(sent.uses[0])]
-        return float(10 * ops.log10(ops.max(waveform(IQ.of(pairs), self._grid).power())))
+        return float(phy.papr_db(to_complex(waveform(IQ.of(pairs), self._grid).pairs()).ravel()))
 
     def _through_air(self, snr_db: float, seed: Any) -> Any:
         def channel(symbols: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -73,9 +73,10 @@ class Hop(keras.layers.Layer):
         return side_information.embed(payload, sent.side, sent.payload_uses, sent.uses)
 
     def _carry(self, sent: Transmission, channel: Any) -> Transmission:
-        symbols, variance = self._amplified(
-            self._with_side(sent), first(sent.uses, ops.shape(sent.symbols)[1]), channel
-        )
+        symbols, length = self._with_side(sent), ops.shape(sent.symbols)[1]
+        if self._grid is not None:
+            symbols = amid_traffic(symbols, sent.uses, length)
+        symbols, variance = self._amplified(symbols, first(sent.uses, length), channel)
         side = side_information.extract(symbols, variance, sent.payload_uses, sent.uses)
         return Transmission(symbols, side, sent.payload_uses, sent.uses, variance)
 

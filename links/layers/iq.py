@@ -98,3 +98,19 @@ def scrambling_signs(count: Any) -> Any:
 def first(counts: Any, length: Any) -> Any:
     """A float mask (batch, length) of each row's first `counts` places."""
     return ops.cast(ops.arange(length, dtype="int32") < counts[:, None], "float32")
+
+
+def take_rows(values: Any, indices: Any) -> Any:
+    """values[b, indices[b, i]] for values (batch, n, d)."""
+    batch, count, _ = ops.shape(values)
+    offsets = count * ops.arange(batch, dtype="int32")[:, None]
+    return ops.take(ops.reshape(values, (-1, values.shape[-1])), indices + offsets, axis=0)
+
+
+def amid_traffic(symbols: Any, counts: Any, length: Any) -> Any:
+    """Each row's first `counts` pairs, then scrambled repeats of them up to `length`, which stand for other traffic."""
+    index = ops.arange(length, dtype="int32")
+    repeated = take_rows(symbols, index % counts[:, None])
+    return ops.where(
+        (index < counts[:, None])[..., None], repeated, ops.stop_gradient(repeated) * scrambling_signs(length)
+    )

@@ -37,6 +37,9 @@ class Air(Described):
     independent Gaussian error of power `csi_error_db`). Without `ofdm`, the default grid is used if the channel
     has several paths or a Doppler shift, or if pilots are needed; otherwise symbols are sent one by one.
 
+    Dividing by a noisy estimate, as Sionna does, shrinks the symbols on average. `unbiased` undoes that, which
+    analog symbols need.
+
     On a grid with domain "auto", the waveform is simulated sample by sample when Doppler exceeds 2% of the
     spacing or a path outlasts the prefix.
 
@@ -51,6 +54,7 @@ class Air(Described):
     ofdm: OFDM | None = None
     csi: str = "perfect"
     csi_error_db: float | None = None
+    unbiased: bool = False
 
     def __post_init__(self) -> None:
         check_choice("csi", self.csi, CSI)
@@ -164,6 +168,8 @@ class Air(Described):
         allocation = None if self.ofdm is None else self.ofdm.allocate(rows.shape[1])
         observation = self._observe(rows, allocation, noise_variance, rng)
         gains, gain_error = self._estimate(observation, allocation, noise_variance, rng)
+        if self.unbiased and self.csi != "perfect":
+            gains, gain_error = (gains / np.asarray(1 + gain_error, np.float32)), gain_error / (1 + gain_error)
         disturbance = np.broadcast_to(
             noise_variance + self.interference + gain_error, np.shape(gain_error) or rows.shape[1]
         ).astype(np.float32)

@@ -26,7 +26,7 @@ def _norm() -> layers.LayerNormalization:
     return layers.LayerNormalization(epsilon=1e-5)
 
 
-class _SwinBlock(layers.Layer):
+class SwinBlock(layers.Layer):
     """Attention within windows, then a perceptron. Windows that overhang the picture ignore their empty part."""
 
     def __init__(self, width: int, shift: int) -> None:
@@ -68,7 +68,7 @@ class _SwinBlock(layers.Layer):
         return x + self.contract(self.expand(self.perceptron_norm(x)))
 
 
-class _ModNet(layers.Layer):
+class ModNet(layers.Layer):
     """Scales the latent by gates that depend on it and on one setting."""
 
     def __init__(self) -> None:
@@ -87,8 +87,8 @@ class _ModNet(layers.Layer):
         return x * self.gates(h)
 
 
-def _stage(width: int, blocks: int) -> list[_SwinBlock]:
-    return [_SwinBlock(width, shift=i % 2 * _WINDOW // 2) for i in range(blocks)]
+def _stage(width: int, blocks: int) -> list[SwinBlock]:
+    return [SwinBlock(width, shift=i % 2 * _WINDOW // 2) for i in range(blocks)]
 
 
 @serializable
@@ -101,7 +101,7 @@ class SwinEncoder(Network):
             [*([_norm(), _dense(width, use_bias=False)] if index else [_dense(width), _norm()]), *_stage(width, blocks)]
             for index, (width, blocks) in enumerate(_STAGES)
         ]
-        self.norm, self.by_snr, self.by_rate = _norm(), _ModNet(), _ModNet()
+        self.norm, self.by_snr, self.by_rate = _norm(), ModNet(), ModNet()
 
     def call(self, pictures: Any, snr_db: Any, ratio: Any) -> Any:
         x = pictures
@@ -117,7 +117,7 @@ class SwinEncoder(Network):
 class SwinDecoder(Network):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.by_snr = _ModNet()
+        self.by_snr = ModNet()
         next_widths = [3, *(width for width, _ in _STAGES)]
         self.stages = [
             [*_stage(width, blocks), _norm(), _dense(4 * next_width, use_bias=False)]

@@ -201,10 +201,15 @@ def test_ebn0_counts_symbols_sent_pilots_and_prefix(modulation):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("k", "n", "modulation", "ebn0_db"),
-    [(2304, 4608, "qpsk", 2.2), (2304, 11520, "qpsk", 1.2), (8448, 9504, "qpsk", 4.6), (2304, 4608, "256qam", 11.5)],
+    ("k", "n", "modulation", "ebn0_db", "blocks"),
+    [
+        (2304, 4608, "qpsk", 2.2, 6_000_000),
+        (2304, 11520, "qpsk", 1.2, 6_000_000),
+        (8448, 9504, "qpsk", 4.6, 6_000_000),
+        (2304, 4608, "256qam", 11.5, 18_000_000),
+    ],
 )
-def test_quantisation_leaves_no_floor_down_to_one_in_a_million(k, n, modulation, ebn0_db):
+def test_quantisation_leaves_no_floor_down_to_one_in_a_million(k, n, modulation, ebn0_db, blocks):
     """The code has a floor of its own, so the blocks that count are those that floating point gets right."""
     fixed, floating = (links.Coded(phy.LDPC(k, n, decoder=name), modulation) for name in ("layered", "layered-float"))
     point, size = fixed.point(ebn0_db=ebn0_db), 200
@@ -215,10 +220,10 @@ def test_quantisation_leaves_no_floor_down_to_one_in_a_million(k, n, modulation,
 
     keep_freed_memory()
     with ThreadPoolExecutor(usable_cores()) as pool:
-        failed, from_quantisation = np.sum(list(pool.map(failures, range(6_000_000 // size))), axis=0)
-    print(f"{failed} of 6e6 blocks failed, {from_quantisation} of them in fixed point alone")
-    assert failed <= 6
-    assert stats.binomtest(from_quantisation, 6_000_000).proportion_ci().high < 1e-6
+        failed, from_quantisation = np.sum(list(pool.map(failures, range(blocks // size))), axis=0)
+    print(f"{failed} of {blocks} blocks failed, {from_quantisation} of them in fixed point alone")
+    assert failed <= 1e-6 * blocks
+    assert stats.binomtest(from_quantisation, blocks).proportion_ci().high < 1e-6
 
 
 @pytest.mark.slow

@@ -46,7 +46,7 @@ def test_each_picture_has_unit_power_in_exactly_its_channel_uses(link, photograp
 def test_unpacking_returns_the_first_channels_that_packing_sent(link, height, width, share):
     latent = np.random.default_rng(1).normal(size=(1, height, width, 12)).astype(np.float32)
     uses = np.array([max(1, int(share * latent.size / 2))], np.int32)
-    sent = link.transmitter.pack(latent, uses, np.full(1, 10, np.float32))
+    sent = link.transmitter.pack(latent, uses, uses)
     heard = sent._replace(noise_variance=np.ones(sent.symbols.shape[:2], np.float32))
     unpacked, precision = (x.numpy() for x in link.receiver.unpack(heard, latent.shape[1:]))
     arrived = precision > 0
@@ -115,9 +115,26 @@ def test_a_short_fit_from_scratch_gains_several_decibels(tmp_path, photograph):
     assert max(history["val_psnr"]) > before + 6
 
 
+@pytest.mark.parametrize("shape", [(96, 96, 3), (83, 21, 3), (32, 32, 1)])
+def test_own_networks_get_their_whole_latent(photograph, shape):
+    encoder, decoder = keras.layers.Conv2D(4, 1, use_bias=False), keras.layers.Conv2D(3, 1, use_bias=False)
+    link, picture = links.Direct(encoder=encoder, decoder=decoder, snr_db=100), photograph[tuple(map(slice, shape))]
+    link.set_weights(
+        [np.eye(*w.shape[2:])[None, None] if w.ndim == 4 and w.shape[:2] == (1, 1) else w for w in link.get_weights()]
+    )
+    assert stored_psnr(picture, link.send(picture)) > 50
+    assert semantic.psnr(picture, link(picture[None])[0]) > 50
+
+
+def test_loading_weights_leaves_the_settings_alone(tmp_path):
+    links.Direct(preset="deepjscc", snr_db=20, ratio=1 / 6).save_weights(tmp_path / "a.weights.h5")
+    link = links.Direct(preset="deepjscc", snr_db=0, ratio=1 / 48)
+    link.load_weights(tmp_path / "a.weights.h5")
+    assert (link.snr_db, link.ratio) == (0, pytest.approx(1 / 48))
+
+
 def test_settings_change_without_retracing(photograph):
     link, pictures = links.Direct(**small_networks(), seed=1), photograph[None, :32, :32]
-    assert link.ratio == pytest.approx(1 / 12)
     link.snr_db = 100
     clean = link.predict(pictures, verbose=0)
     link.snr_db, link.ratio = -10, (1 / 48, 1 / 24)
@@ -173,6 +190,7 @@ def test_a_model_stored_in_format_1_still_gives_its_picture(photograph):
         (lambda link: link(np.zeros((1, 8, 8, 4))), "1 or 3"),
         (lambda link: link({"pictures": np.zeros((1, 8, 8, 3)), "snr": np.zeros(1)}), "snr_db"),
         (lambda link: link.replace(decoder=keras.layers.Dense(3)), "decoder must return"),
+        (lambda link: link({"pictures": np.zeros((1, 8, 8, 3)), "ratio": 12}), "ratio must be"),
         (lambda link: links.Direct(preset="vit"), "compact, deepjscc, swinjscc"),
         (lambda link: links.load(__file__), "not a saved Perilune link"),
     ],

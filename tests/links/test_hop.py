@@ -95,6 +95,23 @@ def test_the_amplifier_distorts_as_its_samples_say_and_the_receiver_knows(amplif
     assert 0.55 < errors[1] / errors[0] < 0.8  # about a third of the distortion falls outside the band
 
 
+@pytest.mark.parametrize("count", [200, 2000])
+def test_with_estimated_csi_short_blocks_arrive_unbiased_and_alike_on_both_paths(count):
+    air, sent = phy.Air(phy.NTNTDL(), csi="ls", unbiased=True), qpsk(400, count)
+    pairs, variance = links.ChannelLayer(air, seed=1)(to_pairs(sent), np.zeros(400, np.float32))
+    paths = [(to_complex(pairs), variance.numpy()), air.send(sent, snr_db=0, seed=1)]
+    for received, variance in paths:
+        assert np.average(received * sent.conj(), weights=1 / variance) == pytest.approx(1, abs=0.05)
+    assert np.mean(1 / paths[0][1]) == pytest.approx(np.mean(1 / paths[1][1]), rel=0.08)
+
+
+def test_a_short_block_shares_its_amplifier_with_other_traffic():
+    hop = links.Hop(phy.Air(ofdm=phy.OFDM()), phy.Rapp(0))
+    short, long = (hop.send_symbols(qpsk(count), snr_db=60, seed=1)[1].mean() for count in (100, 20_000))
+    assert short == pytest.approx(long, rel=0.3)
+    assert 6 < hop.papr_db(qpsk(100)) < 12
+
+
 def test_papr_is_of_the_waveform():
     symbols = qpsk(100_000)
     assert links.Hop(phy.Air()).papr_db(symbols) == pytest.approx(0, abs=1e-4)

@@ -55,13 +55,14 @@ def test_every_scheme_is_measured_in_the_same_channel_uses():
 
 
 def test_an_evaluation_extends_and_refuses_other_pictures():
-    link = links.Direct(phy.Rayleigh(fading="block"))
+    link = links.Direct(phy.Rayleigh(fading="block"), ratio=1 / 24)
     options = {"draws": 2, "progress": False}
     perilune.evaluate(link, "pictures", snr_db=0, out="run", workers=1, **options)
     extended = perilune.evaluate(link, "pictures", snr_db=[0, 5], out="run", **options)
     assert extended["psnr_db"] == pytest.approx(
         perilune.evaluate(link, "pictures", snr_db=[0, 5], **options)["psnr_db"]
     )
+    assert extended["ratio"] == pytest.approx(1 / 24)
     Path("pictures/a.png").unlink()
     with pytest.raises(ValueError, match="images is 3 files"):
         perilune.evaluate(link, "pictures", snr_db=0, out="run", **options)

@@ -6,7 +6,7 @@ import links
 import phy
 import semantic
 from semantic.networks.base import depth_to_space, space_to_depth
-from semantic.networks.swin import _SwinBlock
+from semantic.networks.swin import SwinBlock
 
 
 def test_patches_are_laid_out_as_tensorflows(tf):
@@ -20,6 +20,11 @@ def test_flops_are_counted_as_by_hand():
     assert semantic.count_flops(keras.Sequential(layers), (1, 12, 12, 4)) == 2 * 100 * (9 * 4 * 8 + 8 * 5)
 
 
+def test_einsum_is_counted_too():
+    layer = keras.layers.EinsumDense("...c,cd->...d", output_shape=5)
+    assert semantic.count_flops(layer, (2, 10, 8)) == 2 * 20 * 8 * 5
+
+
 def test_the_compact_preset_keeps_its_budget():
     link = links.Direct()
     assert link.parameters <= 3.5e6
@@ -30,13 +35,14 @@ def test_the_compact_preset_keeps_its_budget():
 def test_the_published_presets_have_their_size_and_train(preset, parameters, photograph):
     link = links.Direct(preset=preset, seed=1)
     assert link.parameters == pytest.approx(parameters, rel=0.01)
+    assert link.flops(32, 32) > 1e7
     link.compile(keras.optimizers.Adam(1e-4 if preset == "swinjscc" else 1e-3), run_eagerly=preset == "swinjscc")
     losses = link.fit(photograph[None, :40, :72], epochs=4, verbose=0).history["loss"]
     assert losses[-1] < losses[0]
 
 
 def test_a_shifted_window_attends_to_its_own_pixels_alone():
-    block, x = _SwinBlock(32, shift=4), np.random.default_rng(1).normal(size=(1, 13, 13, 32)).astype(np.float32)
+    block, x = SwinBlock(32, shift=4), np.random.default_rng(1).normal(size=(1, 13, 13, 32)).astype(np.float32)
     nudged = x.copy()
     nudged[0, 0, 5, 0] += 1
     expected = np.zeros((13, 13), bool)

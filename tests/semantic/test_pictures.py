@@ -43,7 +43,16 @@ def test_a_picture_loads_as_a_viewer_shows_it(tmp_path, name, write, expected):
 
 
 def test_stray_files_are_passed_over(tmp_path):
-    for name in ("b.JPG", "deep/a.png", "notes.txt", "Thumbs.db", "._b.JPG", ".cache/c.png"):
+    for name in (
+        "b.JPG",
+        "deep/a.png",
+        "notes.txt",
+        "Thumbs.db",
+        "._b.JPG",
+        ".cache/c.png",
+        "run/run.json",
+        "run/plot.png",
+    ):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert semantic.picture_files(tmp_path) == [tmp_path / "b.JPG", tmp_path / "deep/a.png"]
