@@ -63,7 +63,8 @@ def time_command(flags):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--aff3ct", help="path of an AFF3CT 3 binary")
-    parser.add_argument("--seconds", type=float, default=4, help="for each side of each row")
+    parser.add_argument("--seconds", type=float, default=1, help="for each side in each round")
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
 
@@ -77,10 +78,12 @@ def main():
 
     print("\n| Link | Eb/N0, dB | Mbit/s | BLER | Peer | Mbit/s | BLER | Ratio |\n" + "|---" * 8 + "|")
     for link, ebn0_db, name, peer in cases(arguments.aff3ct):
-        ours = our_speed(link, ebn0_db, arguments.seconds)
+        sides = [functools.partial(our_speed, link), *([peer] if peer and not arguments.no_peers else [])]
+        # The sides take turns and each keeps its best, since a shared machine's speed drifts.
+        rounds = [[side(ebn0_db, arguments.seconds) for side in sides] for _ in range(arguments.rounds)]
+        ours, *others = (max(speeds) for speeds in zip(*rounds, strict=True))
         cells = [link, ebn0_db, f"{ours.mbit_per_s:.0f}", f"{ours.bler:.1e}", "", "", "", ""]
-        if peer and not arguments.no_peers:
-            theirs = peer(ebn0_db, arguments.seconds)
+        for theirs in others:
             ratio = ours.mbit_per_s / theirs.mbit_per_s
             cells[4:] = name, f"{theirs.mbit_per_s:.3g}", f"{theirs.bler:.1e}", f"{ratio:,.{int(ratio < 20)}f}×"
         print("|", " | ".join(map(str, cells)), "|", flush=True)

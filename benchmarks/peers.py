@@ -1,5 +1,6 @@
 """The same links in Sionna, AFF3CT and CommPy, each at the fastest settings that we found for it."""
 
+import functools
 import math
 import subprocess
 import tempfile
@@ -28,6 +29,12 @@ def _timed(count_errors, k, seconds):
 
 def sionna_link(k, n, bits_per_symbol, ebn0_db, seconds, *, ofdm=False):
     """Under XLA, at the better of two batch sizes. There is no code if k == n."""
+    count_errors = _sionna_chain(k, n, bits_per_symbol, ebn0_db, ofdm)
+    return max(_timed(lambda size=size: count_errors(size // n).numpy(), k, seconds / 2) for size in (150_000, 600_000))
+
+
+@functools.cache
+def _sionna_chain(k, n, bits_per_symbol, ebn0_db, ofdm):
     from phy.sionna_runtime import sionna, tf
 
     source, mapper = sionna.mapping.BinarySource(), sionna.mapping.Mapper("qam", bits_per_symbol)
@@ -47,7 +54,7 @@ def sionna_link(k, n, bits_per_symbol, ebn0_db, seconds, *, ofdm=False):
         bits = source([batch, 1, 1, k])
         return tf.reduce_sum(abs(bits - decoder(demapper(*air(mapper(encoder(bits)))))), axis=-1)
 
-    return max(_timed(lambda size=size: count_errors(size // n).numpy(), k, seconds / 2) for size in (150_000, 600_000))
+    return count_errors
 
 
 def _sionna_ofdm(sionna, grid, noise):

@@ -95,6 +95,8 @@ class Coded(Sweepable):
 
     def send(self, bits: ArrayLike, *, snr_db: float, seed: Any) -> np.ndarray:
         """Your own bits (..., k) through the link: what the receiver decodes."""
+        if self.air.adds_noise_only and isinstance(self.codec, phy.Codec):
+            return self.codec.over_awgn(bits, self.air.noise_variance(snr_db), seed=seed)
         return self.codec.decode(*self.air.send(self.codec.encode(bits), snr_db=snr_db, seed=seed))
 
     def trial(self, point: Point, seed: Any, size: int) -> dict[str, np.ndarray]:

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phy.checks import check_choice, settle
+from phy.checks import as_rows, check_choice, check_number, settle
 from phy.codes.base import Code, Uncoded
 from phy.description import Described
 from phy.modulation import DEMAPPINGS, Modulation
+from phy.randomness import Seed
 
 
 @dataclass(frozen=True)
@@ -44,22 +46,31 @@ class Codec(Described):
 
     def encode(self, bits: ArrayLike) -> np.ndarray:
         """Bits (..., k) to complex64 symbols (..., symbols) of unit mean energy."""
-        coded = self.code.encode(bits)
-        if self.code.permutation is not None:
-            coded = coded.take(self.code.permutation, axis=-1)
-        return self.modulation.map(coded, interleave=True)
+        return self.modulation.map(self._coded(bits), interleave=True)
 
     def decode(self, symbols: ArrayLike, noise_variance: ArrayLike) -> np.ndarray:
         """Equalised symbols (..., symbols), and a variance that broadcasts against them, to bits (..., k)."""
         check_symbol_count(symbols, self.symbols)
-        hard = isinstance(self.code, Uncoded)
-        demapped = self.modulation.demap(
-            symbols, noise_variance, demapping=str(self.demapping), interleave=True, hard=hard
-        )
-        demapped = demapped[..., : self.code.n]
-        if self._inverse_permutation is not None:
-            demapped = demapped.take(self._inverse_permutation, axis=-1)
-        return demapped if hard else self.code.decode(demapped)
+        return self._decoded(self.modulation.demap(symbols, noise_variance, interleave=True, **self._demapper))
+
+    def over_awgn(self, bits: ArrayLike, noise_variance: float, *, seed: Seed) -> np.ndarray:
+        """Exactly `encode`, `add_noise` and `decode`, without the symbols' trips through memory."""
+        check_number("noise_variance", noise_variance, 0)
+        return self._decoded(self.modulation.over_awgn(self._coded(bits), noise_variance, seed=seed, **self._demapper))
+
+    @property
+    def _demapper(self) -> dict[str, Any]:
+        return {"demapping": self.demapping, "dtype": self.code.llr_dtype}
+
+    def _coded(self, bits: ArrayLike) -> np.ndarray:
+        coded = self.code.encode(bits)
+        return coded if self.code.permutation is None else coded.take(self.code.permutation, axis=-1)
+
+    def _decoded(self, demapped: np.ndarray) -> np.ndarray:
+        order = self._inverse_permutation
+        demapped = demapped[..., : self.code.n] if order is None else demapped.take(order, axis=-1)
+        rows, batch = as_rows("llr", demapped, demapped.dtype)
+        return self.code._decode(rows).reshape(*batch, self.k)
 
 
 def check_symbol_count(symbols: ArrayLike, count: int) -> None:

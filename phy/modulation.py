@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,11 +15,15 @@ from phy.bits import as_bit_rows
 from phy.checks import as_rows, check_choice, settle
 from phy.constellations import NAMED, square
 from phy.description import Described
-from phy.kernels.build import constant, contiguous
+from phy.kernels.awgn_chain import through_awgn
+from phy.kernels.build import aligned_zeros, constant, contiguous
 from phy.kernels.mapping import demap_planes, map_planes
+from phy.kernels.noise import NOISE_GROUP
+from phy.randomness import Seed, stream_key
 
 DEMAPPINGS = ("exact", "max-log")
 MAX_POINTS = 4096
+_CACHED_SYMBOLS = 2048
 
 
 @dataclass(frozen=True)
@@ -94,15 +99,34 @@ class Modulation(Described):
         A symbol takes m consecutive bits or, with `interleave`, one bit from each m-th of the block: the bit
         interleaver of TS 38.212 clause 5.4.2.2.
         """
+        planes, batch = self._planes(bits, interleave)
+        symbols = np.empty((len(planes), planes.shape[2]), np.complex64)
+        map_planes(planes, *self._kernel_arguments, symbols)
+        return symbols.reshape(*batch, planes.shape[2])
+
+    def _planes(self, bits: ArrayLike, interleave: bool) -> tuple[np.ndarray, tuple[int, ...]]:
         rows, batch = as_bit_rows(bits)
         m, n = self.bits_per_symbol, rows.shape[1]
         count = -(-n // m)
         if n % m:
             rows = np.concatenate([rows, rows[:, np.arange(-n % m) % n]], axis=1)
         planes = rows.reshape(len(rows), m, count) if interleave else rows.reshape(len(rows), count, m).mT
-        symbols = np.empty((len(rows), count), np.complex64)
-        map_planes(np.ascontiguousarray(planes), *self._kernel_arguments, symbols)
-        return symbols.reshape(*batch, count)
+        return np.ascontiguousarray(planes), batch
+
+    def over_awgn(
+        self, bits: ArrayLike, noise_variance: float, *, demapping: str, dtype: Any, seed: Seed
+    ) -> np.ndarray:
+        """Exactly `map`, `add_noise` and `demap` with the interleaver, in one pass."""
+        planes, batch = self._planes(bits, interleave=True)
+        size = planes.shape[2]
+        group = NOISE_GROUP // math.gcd(NOISE_GROUP, size)
+        group = min(group * max(1, _CACHED_SYMBOLS // (group * size)), max(1, len(planes)))
+        received, exact = np.empty(planes.shape, dtype), constant(demapping == "exact")
+        scratch = aligned_zeros(group * size, np.complex64)
+        through_awgn(
+            planes, *self._kernel_arguments, exact, np.float32(noise_variance), stream_key(seed), scratch, received
+        )
+        return received.reshape(*batch, self.bits_per_symbol * size)
 
     def demap(
         self,
@@ -111,14 +135,15 @@ class Modulation(Described):
         *,
         demapping: str = "exact",
         interleave: bool = False,
-        hard: bool = False,
+        dtype: Any = np.float32,
     ) -> np.ndarray:
-        """Equalised symbols (..., s) to float32 LLRs log p(1)/p(0), (..., s·m), or to uint8 bits if `hard`.
+        """Equalised symbols (..., s) to LLRs log p(1)/p(0), (..., s·m); with `dtype` uint8, to decided bits.
 
         `noise_variance` counts I and Q together and broadcasts against `symbols`. With weights
         exp(−|y − p|² / variance), "exact" sums over the points on each side of a bit and "max-log" keeps the largest.
         """
         check_choice("demapping", demapping, DEMAPPINGS)
+        check_choice("dtype", np.dtype(dtype).name, ("float32", "uint8", "int8"))
         rows, batch = as_rows("symbols", symbols, np.complex64)
         m, count = self.bits_per_symbol, rows.shape[1]
         variance = np.asarray(noise_variance, np.float32)
@@ -130,7 +155,7 @@ class Modulation(Described):
             variance = np.broadcast_to(variance, (*batch, count)).reshape(rows.shape)
         else:
             variance = variance.reshape(rows.shape)
-        planes = np.empty((len(rows), m, count), np.uint8 if hard else np.float32)
+        planes = np.empty((len(rows), m, count), dtype)
         exact = constant(demapping == "exact")
         if not demap_planes(rows, contiguous(variance, np.float32), *self._kernel_arguments, exact, planes):
             raise ValueError("symbols must be finite; mark an erased one with an infinite noise_variance")

@@ -107,6 +107,10 @@ class Air(Described):
         """Whether the symbols of a block are disturbed independently."""
         return bool(self.ofdm is None and self.channel.memoryless and (self.fades_fast or self.csi == "perfect"))
 
+    @cached_property
+    def adds_noise_only(self) -> bool:
+        return bool(self.channel == AWGN() and self.ofdm is None and self.csi == "perfect")
+
     @property
     def fades_fast(self) -> bool:
         return bool(self.channel.memoryless and not isinstance(self.channel, AWGN))
@@ -161,7 +165,7 @@ class Air(Described):
         if not rows.size:
             raise ValueError("there are no symbols to send")
         noise_variance, rng = self.noise_variance(snr_db), np.random.default_rng(seed)
-        if self.channel == AWGN() and self.ofdm is None and self.csi == "perfect":
+        if self.adds_noise_only:
             noisy = add_noise(rows, noise_variance, seed=rng)
             return Equalised(noisy.reshape(*batch, -1), np.array(noise_variance, np.float32))
 

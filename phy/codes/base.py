@@ -29,6 +29,11 @@ class Code(Described, ABC):
         """The order in which a `Codec` hands coded bits to the bit interleaver, if not their own."""
         return None
 
+    @property
+    def llr_dtype(self) -> type:
+        """The least that `_decode` needs of a demapper: float32 LLRs, int8 ones in eighths, or uint8 decisions."""
+        return np.float32
+
     def encode(self, bits: ArrayLike) -> np.ndarray:
         """Information bits (..., k) to coded bits (..., n), uint8."""
         rows, batch = as_bit_rows(bits, self.k)
@@ -65,9 +70,15 @@ class Uncoded(Code):
     def __str__(self) -> str:
         return "uncoded"
 
+    @property
+    def llr_dtype(self) -> type:
+        return np.uint8
+
     def _encode(self, bits: np.ndarray) -> np.ndarray:
         return bits
 
     def _decode(self, llr: np.ndarray) -> np.ndarray:
+        if llr.dtype == np.uint8:
+            return llr
         refuse_nan(np.isnan(llr).any())
         return (llr > 0).view(np.uint8)

@@ -73,6 +73,11 @@ class LDPC(Code):
         assert self.base_graph is not None
         return lift(self.k, self.n, self.base_graph)
 
+    @property
+    def llr_dtype(self) -> type:
+        # Repeated bits are added up before they are rounded.
+        return DECODERS[self.decoder].dtype if self.graph.distinct_bits == self.n else np.float32
+
     @cached_property
     def _encoder(self) -> EncoderPlan:
         return EncoderPlan(self.graph)

@@ -107,6 +107,10 @@ def _quantise(llr: Buffer, graph: Graph, work: Work) -> Lanes:
         (llr, channel.after(2 * graph.z), systematic),
         (llr.after(systematic), channel.after(graph.parity_start), llr.shape[0] - systematic),
     ):
+        if llr.dtype == np.int8:  # the demapper has quantised them already
+            for span in spans(size, VECTOR_BYTES):
+                span.write(target, -span.read(source))
+            continue
         for span in spans(size):
             values = span.read(source)
             numbers.value &= values.equals(values)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from phy.kernels.build import compiled, traced
+from phy.kernels.check_nodes import FixedPoint
 from phy.kernels.elementary import exp, log
 from phy.kernels.lanes import FLOAT_LANES, Lanes, Variable, clip, loop, maximum, multiply_add, pack_mask, select, splat
 from phy.kernels.memory import Buffer, Complex, spans
@@ -36,7 +37,7 @@ def _look_up(table: Buffer, bits: list[Lanes]) -> Lanes:
 
 
 @traced
-def _map_block(planes: Buffer, points: Buffer, axes: int, axis_bits: int, symbols: Buffer) -> None:
+def map_block(planes: Buffer, points: Buffer, axes: int, axis_bits: int, symbols: Buffer) -> None:
     for span in spans(symbols.shape[0]):
         bits = [span.read(planes[plane]) for plane in range(axes * axis_bits)]
         if axes == 2:
@@ -49,7 +50,7 @@ def _map_block(planes: Buffer, points: Buffer, axes: int, axis_bits: int, symbol
 def map_planes(planes: np.ndarray, points: np.ndarray, axes: int, axis_bits: int, symbols: np.ndarray) -> None:
     """`points` is float32 (3, 2^axis_bits): real parts, imaginary parts and energies."""
     for block in range(len(symbols)):
-        _map_block(planes[block], points, axes, axis_bits, symbols[block])
+        map_block(planes[block], points, axes, axis_bits, symbols[block])
 
 
 def _fold_by_bit(value: Callable[[Any], Lanes], bits: int, fold: Callable[..., Lanes], neutral: float) -> list:
@@ -100,7 +101,7 @@ def _axis_llrs(received: list[Lanes], precision: Lanes, points: Buffer, bits: in
 
 
 @traced
-def _demap_block(
+def demap_block(
     symbols: Buffer, variance: Any, points: Buffer, axes: int, axis_bits: int, exact: int, planes: Buffer
 ) -> Lanes:
     finite = Variable(splat(True, np.bool_, FLOAT_LANES))
@@ -111,8 +112,8 @@ def _demap_block(
         coordinates = [[symbol.real], [symbol.imag]] if axes == 2 else [[symbol.real, symbol.imag]]
         for axis, received in enumerate(coordinates):
             for bit, llr in enumerate(_axis_llrs(received, precision, points, axis_bits, exact)):
-                result = llr if planes.dtype == np.float32 else (llr > 0).astype(np.uint8)
-                span.write(planes[bit * axes + axis], result)
+                stored = (llr > 0).astype(np.uint8) if planes.dtype == np.uint8 else llr
+                span.write(planes[bit * axes + axis], FixedPoint.from_llr(llr) if planes.dtype == np.int8 else stored)
     return pack_mask(~finite.value)
 
 
@@ -126,11 +127,11 @@ def demap_planes(
     exact: int,
     planes: np.ndarray,
 ) -> bool:
-    """LLRs if `planes` is float32, hard decisions if uint8. `variance` has a value per block or per symbol.
+    """LLRs if `planes` is float32, the `layered` decoder's if int8, and hard decisions if uint8.
 
-    Returns whether every symbol was finite.
+    `variance` has a value per block or per symbol. Returns whether every symbol was finite.
     """
     not_finite = 0
     for block in range(len(symbols)):
-        not_finite |= _demap_block(symbols[block], variance[block], points, axes, axis_bits, exact, planes[block])
+        not_finite |= demap_block(symbols[block], variance[block], points, axes, axis_bits, exact, planes[block])
     return not not_finite

@@ -3,6 +3,8 @@
 The generator is counter-based: element i of a stream depends on the key and on i alone.
 """
 
+from typing import Any
+
 import numpy as np
 
 from phy.kernels.build import compiled, traced
@@ -17,7 +19,7 @@ _LOW_HALF = 0xFFFFFFFF
 
 # Each counter gives 128 bits: one call makes `_COUNTERS` of them, enough for twice as many complex samples.
 _COUNTERS = 32
-_GAUSSIANS = 2 * _COUNTERS
+NOISE_GROUP = 2 * _COUNTERS
 _BITS = 128 * _COUNTERS
 
 
@@ -44,17 +46,18 @@ def _box_muller(pairs: Lanes, variance: Lanes) -> Complex:
 
 
 @traced
-def _add_gaussians(signal: Buffer | None, variance: Lanes, key: Buffer, out: Buffer) -> None:
-    for span in spans(out.shape[0], _GAUSSIANS):
-        low, high = _philox(span.start >> 1, key)
-        noise = _box_muller(low.shuffle(range(_GAUSSIANS), high), variance)
+def add_stream(signal: Buffer | None, variance: Lanes, key: Buffer, first: Any, out: Buffer) -> None:
+    """The noise from element `first` of the stream on, which is a multiple of `NOISE_GROUP`."""
+    for span in spans(out.shape[0], NOISE_GROUP):
+        low, high = _philox((span.start + first) >> 1, key)
+        noise = _box_muller(low.shuffle(range(NOISE_GROUP), high), variance)
         span.write(out, noise if signal is None else noise + span.read(signal))
 
 
 @compiled
 def add_gaussians(signal: np.ndarray | None, variance: np.float32, key: np.ndarray, out: np.ndarray) -> None:
     """out = signal + CN(0, variance), on flat complex64 arrays that may be the same one."""
-    _add_gaussians(signal, variance, key, out)
+    add_stream(signal, variance, key, 0, out)
 
 
 @traced

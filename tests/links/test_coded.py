@@ -192,6 +192,17 @@ def test_extreme_snrs_and_ragged_lengths(code, air):
         assert not clean.any()
 
 
+@pytest.mark.parametrize("code", [phy.Uncoded(1), phy.LDPC(2400, 4800), phy.LDPC(100, 900), *CODES[1:4]], ids=str)
+@pytest.mark.parametrize(("name", "snr_db"), [("qpsk", -7), ("qpsk", 1), ("8psk", 4), ("64qam", 10)])
+def test_the_one_pass_awgn_chain_equals_its_separate_steps(code, name, snr_db):
+    link, bits = links.Coded(code, name), phy.random_bits((131, code.k), seed=1)
+    symbols, variance = link.air.send(link.codec.encode(bits), snr_db=snr_db, seed=2)
+    llr = link.codec.modulation.demap(symbols, variance, demapping=link.codec.demapping, interleave=True)[:, : code.n]
+    expected = code.decode(llr if code.permutation is None else llr[:, np.argsort(code.permutation)])
+    assert (link.send(bits, snr_db=snr_db, seed=2) == expected).all()
+    assert (link.codec.decode(symbols, variance) == expected).all()
+
+
 @pytest.mark.parametrize("modulation", NAMED)
 def test_ebn0_counts_symbols_sent_pilots_and_prefix(modulation):
     link = links.Coded(phy.LDPC(100, 301), modulation, ofdm=phy.OFDM())

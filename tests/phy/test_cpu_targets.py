@@ -35,6 +35,8 @@ def run_every_kernel():
         coded = results[f"{code} encode"] = code.encode(rng.integers(2, size=(40, code.k)))
         llr = np.round(8 * rng.normal(2.0 * coded - 1, 0.85) * 2.8) / 8
         results[f"{code} decode"] = code.decode(llr if code in codes else np.round(llr + 2.0 * coded - 1))
+    codec = phy.Codec(phy.LDPC(100, 301), phy.Modulation("16qam"))
+    results["chain"] = codec.over_awgn(rng.integers(2, size=(70, 100)), 0.1, seed=1)
     return results
 
 

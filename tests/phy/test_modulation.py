@@ -55,7 +55,7 @@ def test_llrs_match_their_definition(modulation, demapping):
     found = modulation.demap(symbols, variance, demapping=demapping)
     # Past an LLR of 60 the exact rule hands over to max-log, which differs by at most the log of a few terms.
     assert (abs(found - expected) < np.where(abs(expected) < 55, 2e-3, 0.03 * abs(expected))).all()
-    assert (modulation.demap(symbols, variance, demapping=demapping, hard=True) == (found > 0)).all()
+    assert (modulation.demap(symbols, variance, demapping=demapping, dtype=np.uint8) == (found > 0)).all()
 
 
 def test_llrs_are_sionnas(sionna):
