@@ -17,7 +17,7 @@ _MAX_IRREGULAR_POINTS = 64
 
 
 def references(codec: Any, air: phy.Air, snr_db: Sequence[float], snr_minus_ebn0_db: float) -> list[Reference]:
-    if type(air.channel).mgf is phy.Channel.mgf:
+    if not air.channel.has_closed_form:
         return []
     span = np.linspace(min(snr_db), max(snr_db), _LINE_POINTS)
     return list(_references(codec, air, span, snr_minus_ebn0_db))

@@ -90,3 +90,8 @@ def deliver(symbols: np.ndarray | None, setting: Setting, hop: Hop, *, snr_db: f
     heard = np.broadcast_arrays(*hop.send_symbols(symbols, snr_db=snr_db, seed=seed))
     received = codec.receive(*(values[_interleaver(len(symbols))[1]] for values in heard))
     return np.packbits(received.bits ^ phy.random_bits(codec.k, seed=0)).tobytes() if received.intact else None
+
+
+def or_mid_grey(received: np.ndarray | None, original: np.ndarray) -> np.ndarray:
+    """What is shown and scored: a lost picture counts as mid-grey."""
+    return np.full_like(original, MID_GREY) if received is None else received

@@ -17,7 +17,7 @@ import numpy as np
 import phy
 import semantic
 from links import conventional
-from links.conventional import MID_GREY, Setting
+from links.conventional import Setting, or_mid_grey
 from links.direct import Direct
 from links.sending import Sending
 from links.sweepable import Point, Rate, Sweepable
@@ -142,7 +142,7 @@ class Quality(Sweepable):
     def capacity(self, snr_db: float) -> float:
         """Ergodic, with an ideal receiver and amplifier."""
         channel = self.link.hop.air.channel
-        if type(channel).mgf is not phy.Channel.mgf:
+        if channel.has_closed_form:
             return float(phy.capacity.shannon(snr_db, channel))
         power = (abs(channel.draw(20_000, [0], seed=0).gains.sum(axis=2)) ** 2).sum(axis=1)
         return float(np.log2(1 + power * 10 ** (snr_db / 10)).mean())
@@ -153,7 +153,7 @@ class Quality(Sweepable):
         for draw in np.random.SeedSequence(seed).spawn(self.draws):
             received = sender.receive(draw)
             lost += received is None
-            shown = np.full_like(picture, MID_GREY) if received is None else received
+            shown = or_mid_grey(received, picture)
             scores.append(scores[-1] if shown is last else (stored_psnr(picture, shown), _ms_ssim(picture, shown)))
             last = shown
         psnr_db, ms_ssim = np.mean(scores, axis=0)

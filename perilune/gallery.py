@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from links.conventional import MID_GREY
+from links.conventional import or_mid_grey
 from links.quality import Quality
 from perilune.figures import save_figure
 from semantic.codecs import stored_psnr
@@ -39,10 +39,5 @@ def draw_gallery(study: Quality, schemes: Sequence[str], snrs_db: Sequence[float
         for column, snr_db in enumerate(shown, 1):
             received = study.sender(study.point(scheme=scheme, snr_db=snr_db, ratio=ratio), 0).receive(0)
             score = "lost" if received is None else f"PSNR {stored_psnr(picture, received):.1f} dB"
-            show(
-                row,
-                column,
-                np.full_like(picture, MID_GREY) if received is None else received,
-                f"{scheme} at {snr_db:g} dB: {score}",
-            )
+            show(row, column, or_mid_grey(received, picture), f"{scheme} at {snr_db:g} dB: {score}")
     save_figure(figure, path)

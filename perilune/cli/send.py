@@ -33,14 +33,14 @@ def send(
     picture_bytes(np.zeros((1, 1)), out)  # a name that cannot be written is refused before the work
 
     model = options.link()
-    from links.conventional import MID_GREY
+    from links.conventional import or_mid_grey
     from perilune import evaluation, folder
 
     study = evaluation.quality_of(model, [picture], avif_speed=options.avif_speed)
     (scheme,) = evaluation.calibrate(study, options.scheme, [options.snr], [ratio])
     sender = study.sender(study.point(scheme=scheme, snr_db=options.snr, ratio=ratio), 0)
     original, received = study.picture(0), sender.receive(options.seed)
-    shown = np.full_like(original, MID_GREY) if received is None else received
+    shown = or_mid_grey(received, original)
     out.parent.mkdir(parents=True, exist_ok=True)
     folder.write_atomically(out, picture_bytes(shown, out))
     result = "lost, and shown as mid-grey" if received is None else f"PSNR {stored_psnr(original, shown):.2f} dB"

@@ -59,6 +59,11 @@ class Channel(Described, ABC):
         """The half-width of the fading spectrum."""
         return 0.0
 
+    @property
+    def has_closed_form(self) -> bool:
+        """Whether `mgf` is known."""
+        return type(self).mgf is not Channel.mgf
+
     def mgf(self, s: np.ndarray) -> np.ndarray:
         """E[exp(−s·g)] of the power gain g summed over antennas, from which closed-form curves follow."""
         raise NotImplementedError(f"{self} has no closed form")
