@@ -23,6 +23,7 @@ benchmark: $(INSTALLED)
 	$(BIN)/python -m benchmarks.coded_links $(if $(AFF3CT),--aff3ct $(AFF3CT))
 	$(BIN)/python -m benchmarks.picture_links
 	$(BIN)/python -m benchmarks.iq_files
+	$(BIN)/python -m benchmarks.iq_streams
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -2,7 +2,11 @@
 
 - `load` opens a recording of any supported format as a `Capture`, without reading it.
 - `save` writes samples or a capture; `summarise` and `plot` describe one.
-- `CaptureWarning` is what a loader says of a file that it could open but that is not quite sound.
+- A `Stream` is samples in chunks. `source` and `send` are its live ends, and `tune` shifts and resamples it.
+- The modem: `transmit`; `receive`, or `listen` for each `Burst` and `Message` as it comes; `WAVEFORMS`.
+- `emulate` is a channel for samples, and `interferer` makes a capture into one of its parts.
+- `sound` finds bursts or a `Reference`, and gives a `Sounding` with a `phy.Recorded` channel.
+- `CaptureWarning` is said of a file or a stream that could be used but is not quite sound.
 
 `__init__.pyi` lists the names; each is imported on first use.
 """

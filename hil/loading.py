@@ -49,7 +49,7 @@ def load(
     if not 0 <= (channel or 0) < store.channels:
         raise ValueError(f"{path} has channels 0 to {store.channels - 1}, not {channel}")
     if channel is None and store.channels > 1:
-        notes.append(f"it has {store.channels} channels, and this is channel 0; --channel chooses")
+        notes.append(f"it has {store.channels} channels, and this is channel 0; --input-channel chooses")
 
     rate_hz = capture.sample_rate_hz if sample_rate_hz is None else sample_rate_hz
     rate_hz = named.sample_rate_hz if rate_hz is None else parse_hertz("the sample rate", rate_hz)

@@ -24,7 +24,7 @@ class Coded(Sweepable):
 
     `code` is a `phy.Code`, a `phy.Payload` or None. `modulation` is a name, a list of points or a
     `phy.Modulation`. `channel` is a `phy.Channel` or a Sionna channel model, and AWGN by default. See `phy.Air`
-    for `ofdm`, `csi` and `csi_error_db`, and `phy.Codec` for `demapping`.
+    for `ofdm`, `csi`, `csi_error_db` and `interferer`, and `phy.Codec` for `demapping`.
 
     >>> link = Coded(phy.LDPC(512, 1024), "16qam")
     >>> link.trial(link.point(ebn0_db=6), seed=1, size=3)["bit_errors"]
@@ -40,6 +40,7 @@ class Coded(Sweepable):
         ofdm: Any = None,
         csi: str = "perfect",
         csi_error_db: float | None = None,
+        interferer: phy.Interferer | None = None,
         demapping: str | None = None,
     ) -> None:
         code, modulation = phy.Uncoded() if code is None else code, phy.Modulation.of(modulation)
@@ -50,7 +51,13 @@ class Coded(Sweepable):
             self.codec = phy.PayloadCodec(code, modulation, demapping or "exact")
         else:
             raise TypeError(f"code must be None or a code from phy, such as phy.LDPC(2304, 4608); got {code!r}")
-        self.air = phy.Air(phy.AWGN() if channel is None else channel, ofdm=ofdm, csi=csi, csi_error_db=csi_error_db)
+        self.air = phy.Air(
+            phy.AWGN() if channel is None else channel,
+            ofdm=ofdm,
+            csi=csi,
+            csi_error_db=csi_error_db,
+            interferer=interferer,
+        )
         if self.codec.symbols * self.air.channel.rx_antennas > MAX_BLOCK_SAMPLES:
             raise ValueError(f"a block's symbols times the receive antennas must not exceed {MAX_BLOCK_SAMPLES}")
 
@@ -75,6 +82,10 @@ class Coded(Sweepable):
             Rate("bler", "block_errors", "blocks", 1, burst=1),
             Rate("ber", "bit_errors", "bits", k, burst, rare_bursts=uncoded and not memoryless),
         )
+
+    @property
+    def snapshots(self) -> float:
+        return self.air.channel.snapshots
 
     @property
     def batch_size(self) -> int:

@@ -17,7 +17,7 @@ _MAX_IRREGULAR_POINTS = 64
 
 
 def references(codec: Any, air: phy.Air, snr_db: Sequence[float], snr_minus_ebn0_db: float) -> list[Reference]:
-    if not air.channel.has_closed_form:
+    if not air.channel.has_closed_form or air.interferer:
         return []
     span = np.linspace(min(snr_db), max(snr_db), _LINE_POINTS)
     return list(_references(codec, air, span, snr_minus_ebn0_db))

@@ -18,6 +18,7 @@ from links.layers.side_information import side_uses
 from links.picture_model import PictureModel, pictures_of
 from links.shipped import load_shipped
 from phy.checks import SNR_LIMIT_DB, check_choice, check_number
+from phy.description import fingerprint_of
 from semantic.metrics import as_float
 from semantic.networks.base import serializable
 
@@ -37,8 +38,8 @@ class Direct(PictureModel):
     `preset` is "compact", which starts from the shipped weights if `pretrained`, "deepjscc" or "swinjscc".
     Or give your own fully convolutional `encoder` and `decoder`, which take pictures padded to `size_multiple`;
     their `ratio` defaults to None, which sends the whole latent and the side information on top.
-    `constellation` rounds the symbols to a `phy.Modulation`. See `phy.Air` for `channel`, `ofdm`, `csi` and
-    `csi_error_db`.
+    `constellation` rounds the symbols to a `phy.Modulation`. See `phy.Air` for `channel`, `ofdm`, `csi`,
+    `csi_error_db` and `interferer`.
 
     >>> model = Direct(phy.Rayleigh(), snr_db=5, ratio=1 / 24)
     >>> model(np.zeros((2, 30, 50, 3), np.uint8)).shape
@@ -61,6 +62,7 @@ class Direct(PictureModel):
         ofdm: phy.OFDM | None = None,
         csi: str = "perfect",
         csi_error_db: float | None = None,
+        interferer: phy.Interferer | None = None,
         seed: int | None = None,
         name: str = "direct",
     ) -> None:
@@ -77,7 +79,12 @@ class Direct(PictureModel):
             )
         self.size_multiple, self.seed = size_multiple or getattr(encoder, "size_multiple", 1), seed
         self.constellation = None if constellation is None else phy.Modulation.of(constellation)
-        self._air_options: dict[str, Any] = {"ofdm": ofdm, "csi": csi, "csi_error_db": csi_error_db}
+        self._air_options: dict[str, Any] = {
+            "ofdm": ofdm,
+            "csi": csi,
+            "csi_error_db": csi_error_db,
+            "interferer": interferer,
+        }
         self.transmitter = Transmitter(encoder, self.constellation and self.constellation.points)
         self.hop = Hop(
             phy.Air(phy.AWGN() if channel is None else channel, **self._air_options, unbiased=True), amplifier, seed
@@ -133,6 +140,11 @@ class Direct(PictureModel):
     @property
     def parameters(self) -> int:
         return int(self.encoder.count_params() + self.decoder.count_params())
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the encoder's and the decoder's weights as they are now."""
+        return fingerprint_of(*(weight.numpy() for weight in (*self.encoder.weights, *self.decoder.weights)))
 
     def flops(self, height: int, width: int) -> int:
         """Of the encoder and the decoder for one picture."""
@@ -248,10 +260,16 @@ class Direct(PictureModel):
         """One picture of any size, (H, W) or (H, W, 1 or 3), over a fresh seeded draw of the channel: uint8."""
         from links.sending import Sending
 
+        return Sending(self, picture, *self.nominal(snr_db, ratio)).receive(seed).reshape(np.shape(picture))
+
+    def nominal(self, snr_db: float | None, ratio: float | None) -> tuple[float, float | None]:
+        """One picture's SNR and ratio: those given, or else the model's."""
         snr_db, ratio = self.snr_db if snr_db is None else snr_db, self.ratio if ratio is None else ratio
         if np.ndim(snr_db) or np.ndim(ratio):
-            raise ValueError("this model draws its SNR or ratio from a range; give send one snr_db and one ratio")
-        return Sending(self, picture, snr_db, ratio).receive(seed).reshape(np.shape(picture))
+            raise ValueError("this model draws its SNR or ratio from a range; give one snr_db and one ratio")
+        if ratio is not None:
+            self.check_ratio(ratio)
+        return snr_db, ratio
 
     def replace(self, **changes: Any) -> Direct:
         """A link with other settings, such as `channel`, that shares this one's encoder and decoder."""
@@ -270,7 +288,11 @@ class Direct(PictureModel):
 
     def get_config(self) -> dict[str, Any]:
         def stored(value: Any) -> Any:
-            return value.describe() if hasattr(value, "describe") else keras.saving.serialize_keras_object(value)
+            return (
+                value.describe(with_data=True)
+                if hasattr(value, "describe")
+                else keras.saving.serialize_keras_object(value)
+            )
 
         return {"format_version": FORMAT_VERSION} | {name: stored(value) for name, value in self._options().items()}
 

@@ -87,13 +87,18 @@ class Quality(Sweepable):
         return f"{self.link.hop.air}{driven}"
 
     def describe(self) -> dict[str, Any]:
-        link = {name: self.link.get_config()[name] for name in ("constellation", "amplifier")}
+        parts = {"constellation": self.link.constellation, "amplifier": self.link.hop.amplifier}
+        link = {name: part and part.describe() for name, part in parts.items()}
         own = {"draws": self.draws, "avif_speed": self.codecs["avif"].speed}  # type: ignore[attr-defined]
         return {"type": "Quality", "revision": 1, "air": self.link.hop.air.describe(), **link, **own, **self._identity}
 
     @property
     def rates(self) -> Sequence[Rate]:
         return (Rate("lost_fraction", "lost", "transmissions", self.draws, burst=1),)
+
+    @property
+    def snapshots(self) -> float:
+        return self.link.hop.air.channel.snapshots
 
     def point(self, **axes: Any) -> Point:
         self.link.hop.air.noise_variance(axes["snr_db"])

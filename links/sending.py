@@ -1,12 +1,15 @@
 """One picture of any size through a `Direct` link, in bounded memory."""
 
 import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from keras import ops
 
+from links.layers.hop import Transmission, heard, with_side
+from links.layers.iq import to_complex, to_pairs
 from semantic.pictures import as_picture
 
 if TYPE_CHECKING:
@@ -31,48 +34,53 @@ def _scaled(window: tuple[slice, ...], stride: int) -> tuple[slice, ...]:
     return tuple(slice(part.start // stride, part.stop // stride) for part in window)
 
 
-class Sending:
-    """Encodes once; each `receive` is another pass over the channel."""
+class Framing:
+    """What both ends know of a picture of `shape`, (H, W, 1 or 3): its tiles, its bands and their channel uses."""
 
-    def __init__(self, link: "Direct", picture: Any, snr_db: float, ratio: float | None) -> None:
+    def __init__(self, link: "Direct", shape: tuple[int, ...], snr_db: float, ratio: float | None) -> None:
         if ratio is not None:
             link.check_ratio(ratio)
         link.hop.air.noise_variance(snr_db)
-        picture = as_picture(picture)
-        self._link, self._shape, self._snr_db = link, picture.shape, snr_db
-        height, width, channels = picture.shape
+        self._link, self._shape = link, shape
+        height, width, channels = shape
         self._settings, *uses = link.plan(
             height, width, *ops.convert_to_tensor(np.array([[snr_db], [ratio or 0], [channels == 1]], np.float32))
         )
-        self._uses = np.array([int(counts[0]) for counts in uses])  # the payload's, and all
         axes = (_tiles(link.padded(length), link.size_multiple) for length in (height, width))
         self._tiles = [tuple(zip(*pair, strict=True)) for pair in itertools.product(*axes)]
-
-        self._latent = np.empty(
-            (link.padded(height) // link.stride, link.padded(width) // link.stride, link.latent_channels), np.float32
+        self._latent_shape = (
+            link.padded(height) // link.stride,
+            link.padded(width) // link.stride,
+            link.latent_channels,
         )
-        for seen, kept, inside in self._tiles:
-            latent = link.transmitter.encode(link.prepare(picture[seen][None]), self._settings)
-            self._latent[_scaled(kept, link.stride)] = ops.convert_to_numpy(latent)[0][_scaled(inside, link.stride)]
-
-    def _bands(self) -> Iterator[tuple[slice, Any]]:
-        rows = len(self._latent)
-        edges = np.linspace(0, rows, min(rows, -(-self._latent.size // _BAND_VALUES)) + 1).astype(int)
-        for start, stop in itertools.pairwise(edges):
-            count, uses = np.maximum(1, self._uses * stop // rows - self._uses * start // rows).astype(np.int32)[
-                :, None
-            ]
-            yield slice(start, stop), self._link.transmitter.pack(self._latent[None, start:stop], count, uses)
+        rows, totals = self._latent_shape[0], np.array([int(counts[0]) for counts in uses])
+        edges = np.linspace(0, rows, min(rows, -(-math.prod(self._latent_shape) // _BAND_VALUES)) + 1).astype(int)
+        self._bands = [slice(*pair) for pair in itertools.pairwise(edges)]
+        # For each band: the payload's uses and all, as batches of one.
+        self._uses = np.maximum(1, np.diff(edges[:, None] * totals // rows, axis=0)).astype(np.int32)[..., None]
 
     @property
-    def papr_db(self) -> float:
-        return max(self._link.hop.papr_db(sent) for _, sent in self._bands())
+    def uses(self) -> int:
+        return int(self._uses[:, 1].sum())
 
-    def receive(self, seed: Any) -> np.ndarray:
-        link, rng = self._link, np.random.default_rng(seed)
-        latent, precision = np.empty_like(self._latent), np.empty_like(self._latent[..., ::2])
-        for rows, sent in self._bands():
-            unpacked = link.receiver.unpack(link.hop.send(sent, snr_db=self._snr_db, seed=rng), latent[rows].shape)
+    def encode(self, picture: np.ndarray) -> list[Transmission]:
+        """One transmission for each band."""
+        link, latent = self._link, np.empty(self._latent_shape, np.float32)
+        for seen, kept, inside in self._tiles:
+            tile = link.transmitter.encode(link.prepare(picture[seen][None]), self._settings)
+            latent[_scaled(kept, link.stride)] = ops.convert_to_numpy(tile)[0][_scaled(inside, link.stride)]
+        packed = (
+            link.transmitter.pack(latent[None, rows], *uses) for rows, uses in zip(self._bands, self._uses, strict=True)
+        )
+        return [
+            sent._replace(symbols=ops.convert_to_numpy(sent.symbols)[:, : int(sent.uses[0])].copy()) for sent in packed
+        ]
+
+    def decode(self, bands: Iterable[Transmission]) -> np.ndarray:
+        link, latent = self._link, np.empty(self._latent_shape, np.float32)
+        precision = np.empty_like(latent[..., ::2])
+        for rows, received in zip(self._bands, bands, strict=True):
+            unpacked = link.receiver.unpack(received, latent[rows].shape)
             latent[rows], precision[rows] = (ops.convert_to_numpy(x)[0] for x in unpacked)
 
         height, width, channels = self._shape
@@ -82,3 +90,30 @@ class Sending:
             decoded = ops.convert_to_numpy(link.receiver.decode(latent[window], precision[window], self._settings))
             picture[kept] = np.rint(255 * decoded[0][inside][..., :channels])
         return picture[:height, :width]
+
+    def to_symbols(self, picture: np.ndarray) -> np.ndarray:
+        """All that a modem must carry, side information included: complex64 (uses,)."""
+        return np.concatenate([to_complex(with_side(sent))[0] for sent in self.encode(picture)])
+
+    def from_symbols(self, symbols: np.ndarray, noise_variance: np.ndarray) -> np.ndarray:
+        """The picture from those symbols, equalised, and each one's noise variance."""
+        edges = np.cumsum(self._uses[:-1, 1, 0])
+        bands = zip(np.split(symbols, edges), np.split(noise_variance, edges), self._uses, strict=True)
+        return self.decode(heard(to_pairs(part[None]), variance[None], *uses) for part, variance, uses in bands)
+
+
+class Sending:
+    """Encodes once; each `receive` is another pass over the link's hop."""
+
+    def __init__(self, link: "Direct", picture: Any, snr_db: float, ratio: float | None) -> None:
+        picture = as_picture(picture)
+        self._hop, self._snr_db, self._framing = link.hop, snr_db, Framing(link, picture.shape, snr_db, ratio)
+        self._bands = self._framing.encode(picture)
+
+    @property
+    def papr_db(self) -> float:
+        return max(map(self._hop.papr_db, self._bands))
+
+    def receive(self, seed: Any) -> np.ndarray:
+        rng = np.random.default_rng(seed)
+        return self._framing.decode(self._hop.send(sent, snr_db=self._snr_db, seed=rng) for sent in self._bands)

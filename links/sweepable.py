@@ -1,5 +1,6 @@
 """The contract between a link and the sweep. Links never call the sweep."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -49,6 +50,11 @@ class Sweepable(ABC):
     @abstractmethod
     def batch_size(self) -> int:
         """Units in one `trial`. It must depend on the link alone, since the draws depend on it."""
+
+    @property
+    def snapshots(self) -> float:
+        """How many measured channels the units are drawn from. However many units run, intervals count no more."""
+        return math.inf
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:

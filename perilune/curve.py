@@ -67,12 +67,12 @@ def table_row(link: Sweepable, point: Point, progress: Progress) -> dict[str, An
     tally = progress.tally
     row = rounded(link.coordinates(point), _COORDINATE_DECIMALS)
     for name in link.means:
-        row[name], low, high = mean_and_interval(tally[name])
+        row[name], low, high = mean_and_interval(tally[name], link.snapshots)
         row |= {f"{name}_low": low, f"{name}_high": high} if name in link.with_intervals else {}
     for rate in link.rates:
         row |= {rate.trials: tally.units * rate.trials_per_unit, rate.errors: tally[rate.errors].total}
     by_name = sorted(link.rates, key=lambda rate: rate.name)
     row |= {rate.name: row[rate.errors] / row[rate.trials] for rate in by_name}
     for rate in by_name:
-        row[f"{rate.name}_low"], row[f"{rate.name}_high"] = interval(rate, tally)
+        row[f"{rate.name}_low"], row[f"{rate.name}_high"] = interval(rate, tally, link.snapshots)
     return row | dict(link.notes(point)) | {"seconds": round(progress.seconds, 3)}

@@ -1,7 +1,6 @@
 """`perilune eval`: picture quality of semantic and conventional schemes, on the same pictures and the same draws."""
 
 import dataclasses
-import hashlib
 import itertools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -33,12 +32,9 @@ def quality_of(link: Direct, images: Any, *, draws: int | None = None, avif_spee
         raise ValueError("there are no pictures to evaluate")
     for file in files:
         semantic.pictures.pixel_count(file)  # names an unreadable one now, not an hour in
-    weights = hashlib.sha256(
-        b"".join(weight.numpy().tobytes() for weight in (*link.encoder.weights, *link.decoder.weights))
-    )
     if draws is None:
         draws = 1 if isinstance(link.hop.air.channel, phy.AWGN) else _FADING_DRAWS
-    identity = {"images": fingerprint(files), "weights": weights.hexdigest()[:16]}
+    identity = {"images": fingerprint(files), "weights": link.fingerprint}
     return Quality(
         link,
         files,

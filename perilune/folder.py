@@ -6,8 +6,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from hil.atomic import replacing
 from perilune.record import Record
+from phy.atomic import replacing
 
 RECORD = "run.json"
 _RESULTS = (

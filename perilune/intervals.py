@@ -10,12 +10,13 @@ from perilune.tally import Sums, Tally
 _TAIL = 0.025
 
 
-def interval(rate: Rate, tally: Tally) -> tuple[float, float]:
+def interval(rate: Rate, tally: Tally, snapshots: float = math.inf) -> tuple[float, float]:
     """Clopper and Pearson's interval on an effective number of trials (after Korn and Graubard, 1998).
 
     It is their exact interval for independent trials. With no error it is [0, an upper bound].
     """
-    trials = _effective_trials(rate, tally)
+    # Drawing units from a sample of channels adds that sample's variance, which is at most a unit's over `snapshots`.
+    trials = _effective_trials(rate, tally) / (1 + tally.units / snapshots)
     errors = trials * tally[rate.errors].total / (tally.units * rate.trials_per_unit)
     low = special.betaincinv(errors, trials - errors + 1, _TAIL) if errors else 0.0
     high = special.betaincinv(errors + 1, trials - errors, 1 - _TAIL) if errors < trials else 1.0
@@ -24,12 +25,12 @@ def interval(rate: Rate, tally: Tally) -> tuple[float, float]:
     return float(low), min(1.0, float(high + unseen))
 
 
-def mean_and_interval(sums: Sums) -> tuple[float, float, float]:
+def mean_and_interval(sums: Sums, snapshots: float = math.inf) -> tuple[float, float, float]:
     """Student's interval. What there are too few values to tell is NaN."""
     total, squares, count = sums
     if count < 2:
         return total if count else math.nan, math.nan, math.nan
-    error = math.sqrt(max(0, squares - total**2 / count) / (count - 1) / count)
+    error = math.sqrt(max(0, squares - total**2 / count) / (count - 1) * (1 / count + 1 / snapshots))
     margin = -float(special.stdtrit(count - 1, _TAIL)) * error
     return total / count, total / count - margin, total / count + margin
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from perilune.scenario import AirOptions, Scenario, lower_case, option
+from perilune.scenario import AirOptions, AmplifierOptions, Scenario, lower_case, option
 from perilune.settings import Count, Number
 
 SCHEMES = "semantic, jpeg+ldpc, avif+ldpc or avif+capacity; +ldpc may end in :best-fixed or a setting like :16qam:1/2"
@@ -14,20 +14,15 @@ class _Transmitter(Scenario):
     constellation: str | None = option(
         "Round the symbols to this modulation; analog, or as --model has it, if left out."
     )
-    amplifier: Annotated[Literal["rapp", "saleh"] | None, lower_case] = option("rapp or saleh; none if left out.")
-    backoff_db: Number | None = option("The amplifier's input back-off; 6 if left out.")
 
 
-class PictureOptions(AirOptions, _Transmitter):
+class PictureOptions(AirOptions, AmplifierOptions, _Transmitter):
     def link(self, **options: Any) -> Any:
         """The networks of `--model` or the shipped ones, on the channel that the options name."""
         import links
-        import phy
-        import phy.sionna_runtime  # starts TensorFlow quietly
+        import phy.sionna_runtime  # noqa: F401  (starts TensorFlow quietly)
 
-        backoff = self._only("amplifier", ("backoff_db",) if self.amplifier else (), ("backoff_db",))
-        amplifier = self.amplifier and {"rapp": phy.Rapp, "saleh": phy.Saleh}[self.amplifier](**backoff)
-        options |= self.air() | self._given("constellation") | {"amplifier": amplifier}
+        options |= self.air() | self._given("constellation") | {"amplifier": self._amplifier()}
         return links.Direct(**options) if self.model is None else links.load(self.model, **options)
 
 

@@ -1,5 +1,6 @@
 """Options that several commands share. One model serves a command's flags, its help and its scenario files."""
 
+import dataclasses
 import re
 import tomllib
 from pathlib import Path
@@ -10,7 +11,9 @@ from pydantic import BeforeValidator, Field, PrivateAttr
 from perilune.settings import Count, Number, Settings, checked, parse_values
 
 MAX_SCENARIO_BYTES = 1_000_000
-_CHANNELS = "awgn, rayleigh, rician, shadowed-rician, ntn-tdl-a to ntn-tdl-d, ntn-tdla100 or ntn-tdlc5"
+_CHANNELS = (
+    "awgn, rayleigh, rician, shadowed-rician, ntn-tdl-a to ntn-tdl-d, ntn-tdla100, ntn-tdlc5, or a file from `iq sound`"
+)
 lower_case = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
@@ -34,9 +37,22 @@ class Scenario(Settings):
         return self._given(*applicable)
 
 
-class AirOptions(Scenario):
-    channel: Annotated[str, lower_case] = option(f"{_CHANNELS}.", "awgn")
-    fading: Annotated[str | None, lower_case] = option("Flat channels: fast, or block (the default on OFDM).")
+class AmplifierOptions(Scenario):
+    amplifier: Annotated[Literal["rapp", "saleh"] | None, lower_case] = option("rapp or saleh; none if left out.")
+    backoff_db: Number | None = option("The amplifier's input back-off; 6 if left out.")
+
+    def _amplifier(self) -> Any:
+        import phy
+
+        backoff = self._only("amplifier", ("backoff_db",) if self.amplifier else (), ("backoff_db",))
+        return self.amplifier and {"rapp": phy.Rapp, "saleh": phy.Saleh}[self.amplifier](**backoff)
+
+
+class ChannelOptions(Scenario):
+    channel: str = option(f"{_CHANNELS}.", "awgn")
+    fading: Annotated[str | None, lower_case] = option(
+        "Flat channels: fast, or block (the default on OFDM and on samples)."
+    )
     k_factor_db: Number | None = option("Rician: direct over scattered power; 10 if left out.")
     shadowing: Annotated[Any, lower_case] = option(
         "Shadowed Rician: light, average (the default), heavy, or b0,m,omega."
@@ -44,43 +60,27 @@ class AirOptions(Scenario):
     delay_spread_s: Number | None = option("NTN-TDL-A to D: RMS delay spread; 100e-9 if left out.")
     carrier_hz: Number | None = option("NTN: the carrier; 2e9 if left out.", gt=0)
     speed_mps: Number | None = option("NTN: the terminal's speed; 10 if left out.")
-    residual_doppler_hz: Number = option("Satellite Doppler shift left after compensation.", 0.0)
-    rx: Count = option("Receive antennas.", 1, ge=1)
-    csi: Annotated[Literal["perfect", "ls", "noisy"], lower_case] = option("perfect, ls or noisy.", "perfect")
-    csi_error_db: Number | None = option("With --csi noisy: the power of the error in each gain.")
-    ofdm: bool = option("Use an OFDM grid even where the channel needs none.", False)
-    resource_blocks: Count | None = option("OFDM: width, in units of 12 subcarriers; 52 if left out.", ge=1, le=2000)
-    spacing_hz: Number | None = option("OFDM: subcarrier spacing; 30e3 if left out.")
-    pilot_symbols: Any = option("OFDM: which of a slot's 14 symbols are pilots; 2,11 if left out.")
-    domain: Annotated[str | None, lower_case] = option("OFDM: auto (the default), frequency or time.")
+    interferer: Path | None = option("An IQ recording to add at the receiver.")
+    sir_db: Number | None = option("With --interferer: the signal's power over the interferer's mean power.")
 
-    def air(self) -> dict[str, Any]:
-        """A link's `channel`, `ofdm`, `csi` and `csi_error_db`."""
-        import phy
+    def _interferer(self) -> Any:
+        import hil
 
-        grid = self._given("spacing_hz", "domain")
-        if self.resource_blocks is not None:
-            grid["subcarriers"] = 12 * self.resource_blocks
-        if self.pilot_symbols is not None:
-            grid["pilot_symbols"] = (
-                [] if self.pilot_symbols in ("none", []) else parse_values(self.pilot_symbols, "pilot_symbols")
-            )
-        on_grid = bool(grid or self.ofdm or self.csi == "ls" or self.residual_doppler_hz)
-        ofdm = phy.OFDM(**grid) if grid or self.ofdm else None
-        return {"channel": self._channel(on_grid), "ofdm": ofdm, "csi": self.csi, "csi_error_db": self.csi_error_db}
+        if (self.interferer is None) != (self.sir_db is None):
+            raise ValueError("--interferer and --sir-db go together: give both or neither")
+        return self.interferer and hil.interferer(hil.load(self.interferer), sir_db=self.sir_db or 0)
 
-    def _channel(self, on_grid: bool) -> Any:
+    def _channel(self, on_grid: bool, **common: Any) -> Any:
         from scipy.constants import speed_of_light
 
         import phy
 
         def options(*applicable: str) -> dict[str, Any]:
             among = ("fading", "k_factor_db", "shadowing", "delay_spread_s", "carrier_hz", "speed_mps")
-            common = {"doppler_hz": self.residual_doppler_hz, "rx_antennas": self.rx}
             default = {"fading": "block"} if on_grid and "fading" in applicable else {}
             return common | default | self._only("channel", applicable, among)
 
-        name = re.sub(r"[_ ]", "-", self.channel)
+        name = re.sub(r"[_ ]", "-", self.channel.lower())
         if name == "awgn":
             return phy.AWGN(**options())
         if name == "rayleigh":
@@ -98,7 +98,38 @@ class AirOptions(Scenario):
             return phy.NTNTDL(match[1], speed_mps=speed_mps, **given)
         if match := re.fullmatch(r"ntn-tdl-?([a-d]|a100|c5)", name):
             return phy.NTNTDL(match[1], **options("delay_spread_s", "carrier_hz", "speed_mps"))
+        if Path(self.channel).suffix or Path(self.channel).is_file():
+            return dataclasses.replace(phy.Recorded.load(self.channel), **options())
         raise ValueError(f"channel must be {_CHANNELS}; got {self.channel!r}")
+
+
+class AirOptions(ChannelOptions):
+    residual_doppler_hz: Number = option("Satellite Doppler shift left after compensation.", 0.0)
+    rx: Count = option("Receive antennas.", 1, ge=1)
+    csi: Annotated[Literal["perfect", "ls", "noisy"], lower_case] = option("perfect, ls or noisy.", "perfect")
+    csi_error_db: Number | None = option("With --csi noisy: the power of the error in each gain.")
+    ofdm: bool = option("Use an OFDM grid even where the channel needs none.", False)
+    resource_blocks: Count | None = option("OFDM: width, in units of 12 subcarriers; 52 if left out.", ge=1, le=2000)
+    spacing_hz: Number | None = option("OFDM: subcarrier spacing; 30e3 if left out.")
+    pilot_symbols: Any = option("OFDM: which of a slot's 14 symbols are pilots; 2,11 if left out.")
+    domain: Annotated[str | None, lower_case] = option("OFDM: auto (the default), frequency or time.")
+
+    def air(self) -> dict[str, Any]:
+        """A link's `channel`, `ofdm`, `csi`, `csi_error_db` and `interferer`."""
+        import phy
+
+        grid = self._given("spacing_hz", "domain")
+        if self.resource_blocks is not None:
+            grid["subcarriers"] = 12 * self.resource_blocks
+        if self.pilot_symbols is not None:
+            grid["pilot_symbols"] = (
+                [] if self.pilot_symbols in ("none", []) else parse_values(self.pilot_symbols, "pilot_symbols")
+            )
+        on_grid = bool(grid or self.ofdm or self.csi == "ls" or self.residual_doppler_hz or self.interferer)
+        channel = self._channel(on_grid, doppler_hz=self.residual_doppler_hz, rx_antennas=self.rx)
+        ofdm = phy.OFDM.within(channel.band_hz, **grid) if grid or self.ofdm else None
+        csi = {"csi": self.csi, "csi_error_db": self.csi_error_db}
+        return {"channel": channel, "ofdm": ofdm, **csi, "interferer": self._interferer()}
 
 
 Kind = TypeVar("Kind", bound=Scenario)

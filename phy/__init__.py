@@ -3,10 +3,12 @@
 - Modulation: `Modulation`.
 - Codes: `Uncoded`, `LDPC`, `Convolutional`, `Payload` (CRC and segmentation), `crc`. A `Codec` joins a code to a
   modulation. `LDPC5GDecoder` stands in for Sionna's inside a Sionna model.
-- Channels: `AWGN`, `Rayleigh`, `Rician`, `ShadowedRician`, `NTNTDL`, `SionnaChannel`. Each draws `Paths`.
-- Symbols through a channel and an equaliser: `Air`, on an `OFDM` grid or without one.
+- Channels: `AWGN`, `Rayleigh`, `Rician`, `ShadowedRician`, `NTNTDL`, `SionnaChannel`, `Recorded`. Each draws `Paths`.
+- Symbols through a channel and an equaliser: `Air`, on an `OFDM` grid or without one, perhaps under an
+  `Interferer`.
 - Amplifiers: `Rapp`, `Saleh`, `papr_db`.
-- Orbits: `Geometry`, `LinkBudget`.
+- Orbits: `Geometry`, `LinkBudget`; `CircularPass` and `TLEPass` (with `read_tle`), which give a `Track`.
+- Blocks of samples: the module `dsp`.
 - Closed forms: the modules `theory` (error rates) and `capacity`.
 - Randomness: `random_bits`, `complex_normal`, `add_noise`.
 

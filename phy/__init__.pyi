@@ -1,6 +1,8 @@
 from . import capacity as capacity
+from . import dsp as dsp
 from . import theory as theory
 from .air.air import Air as Air
+from .air.interferer import Interferer as Interferer
 from .amplifiers import Amplifier as Amplifier
 from .amplifiers import Rapp as Rapp
 from .amplifiers import Saleh as Saleh
@@ -13,6 +15,7 @@ from .channels.flat import Rayleigh as Rayleigh
 from .channels.flat import Rician as Rician
 from .channels.flat import ShadowedRician as ShadowedRician
 from .channels.ntn import NTNTDL as NTNTDL
+from .channels.recorded import Recorded as Recorded
 from .channels.sionna_model import SionnaChannel as SionnaChannel
 from .codec import Codec as Codec
 from .codes.base import Code as Code
@@ -22,10 +25,15 @@ from .codes.crc import crc as crc
 from .codes.ldpc import LDPC as LDPC
 from .codes.sionna_decoder import LDPC5GDecoder as LDPC5GDecoder
 from .description import from_description as from_description
-from .geometry import Geometry as Geometry
-from .link_budget import LinkBudget as LinkBudget
 from .modulation import Modulation as Modulation
 from .ofdm import OFDM as OFDM
+from .orbits.geometry import Geometry as Geometry
+from .orbits.link_budget import LinkBudget as LinkBudget
+from .orbits.passes import CircularPass as CircularPass
+from .orbits.passes import Pass as Pass
+from .orbits.passes import Track as Track
+from .orbits.tle import TLEPass as TLEPass
+from .orbits.tle import read_tle as read_tle
 from .payload import Payload as Payload
 from .payload import PayloadCodec as PayloadCodec
 from .randomness import add_noise as add_noise

@@ -28,7 +28,7 @@ class Amplifier(Described, ABC):
     def apply(self, samples: ArrayLike) -> np.ndarray:
         """Complex samples through the amplifier, whose small-signal gain is 1."""
         gain, phase = self.response(np.abs(samples) ** 2)
-        return samples * gain * np.exp(1j * phase)
+        return samples * (gain * np.cos(phase) + 1j * (gain * np.sin(phase)) if np.any(phase) else gain)
 
 
 @final

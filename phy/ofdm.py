@@ -56,6 +56,13 @@ class OFDM(Described):
         settle(self, cyclic_prefix=whole("cyclic_prefix", prefix, 0, fft_size))
 
     @classmethod
+    def within(cls, band_hz: float, **options: Any) -> OFDM:
+        """The grid of `options`, on fewer resource blocks than the default if `band_hz` holds no more."""
+        blocks = min(band_hz / (12 * cls(**options).spacing_hz), cls.subcarriers / 12)
+        options.setdefault("subcarriers", 12 * max(1, int(blocks + 1e-9)))
+        return cls(**options)
+
+    @classmethod
     def from_sionna(cls, grid: Any, *, domain: str = "auto") -> OFDM:
         """From a single-stream `ResourceGrid` whose pilots fill whole symbols. Its guard carriers are centred."""
         mask = np.asarray(grid.pilot_pattern.mask, bool)
@@ -92,8 +99,14 @@ class OFDM(Described):
 
     @cached_property
     def subcarrier_offsets(self) -> np.ndarray:
-        """The used subcarriers, counted from DC."""
-        return np.asarray(self.resource_grid.effective_subcarrier_ind) - self.resource_grid.dc_ind
+        """The used subcarriers, counted from DC: those of `resource_grid`, without loading TensorFlow."""
+        span = self.subcarriers + self.dc_null
+        offsets = np.arange(span) + (self.fft_size - span) // 2 - self.fft_size // 2
+        return offsets[offsets != 0] if self.dc_null else offsets
+
+    @property
+    def bandwidth_hz(self) -> float:
+        return self.subcarriers * self.spacing_hz
 
     @cached_property
     def pilots(self) -> np.ndarray:

@@ -44,7 +44,11 @@ def test_a_scenario_gives_a_falling_curve(scenario):
     assert ber[0] > 5 * ber[-1]
 
 
-@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+# Scripts that take arguments are run by tests/hil.
+SCRIPTS = [path for path in sorted(ROOT.glob("examples/*.py")) if "argparse" not in path.read_text()]
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.name)
 def test_a_script_prints_its_result(script, capsys):
     runpy.run_path(str(script), run_name="__main__")
     assert " dB" in capsys.readouterr().out

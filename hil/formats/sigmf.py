@@ -21,6 +21,7 @@ from pydantic import AliasGenerator, BaseModel, ConfigDict, Field, ValidationErr
 from hil.capture import Annotation, Capture, Segment
 from hil.datatypes import Datatype
 from hil.stores import ByteRanges, Opener, sha512
+from hil.stream import Stream
 
 META, DATA, COLLECTION = ".sigmf-meta", ".sigmf-data", ".sigmf-collection"
 ARCHIVES: dict[str, Any] = {".sigmf": open, ".sigmf.gz": gzip.open, ".sigmf.xz": lzma.open, ".sigmf.zip": None}
@@ -209,23 +210,23 @@ def _capture(path: Path, metadata: _Metadata, data: _Member) -> Capture:
     )
 
 
-def metadata_bytes(capture: Capture, datatype: Datatype, checksum: str) -> bytes:
+def metadata_bytes(stream: Stream, datatype: Datatype, checksum: str) -> bytes:
     from sigmf import SigMFFile
 
     def core(**fields: Any) -> dict[str, Any]:
         return {f"core:{name}": value for name, value in fields.items() if value is not None}
 
     header = {
-        **capture.fields,
-        **core(datatype=str(datatype), sample_rate=capture.sample_rate_hz, sha512=checksum, recorder="Perilune"),
+        **stream.fields,
+        **core(datatype=str(datatype), sample_rate=stream.sample_rate_hz, sha512=checksum, recorder="Perilune"),
     }
     segments = [
         core(sample_start=s.start, frequency=s.center_frequency_hz, datetime=s.datetime, global_index=s.global_index)
-        for s in capture.segments
+        for s in stream.segments
     ]
     annotations = [
         {**note.fields, **core(sample_start=note.start, sample_count=note.count)}
-        for note in capture.annotations
+        for note in stream.annotations
         if note.start >= 0
     ]
     return SigMFFile({"global": header, "captures": segments, "annotations": annotations}).dumps().encode()

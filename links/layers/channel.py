@@ -36,6 +36,8 @@ class ChannelLayer(keras.layers.Layer):
             offsets_s, self._curves = window_curves(air.channel, air.ofdm)
             centres_s = symbol_centres_s(air.ofdm, _SLOTS_PER_DRAW * air.ofdm.symbols)
             self._times_s = centres_s[:, None] + (offsets_s if air.in_time_domain else 0)
+        if air.interferer and self._grid:
+            self._interfering = IQ.constant(air.interferer.cells(self._grid.grid)[:, self._grid.order])
         one = air.channel.draw(1, [0], seed=0).gains
         self._draws = (
             1 if air.channel == phy.AWGN() else max(_MIN_DRAWS, _BANK_GAINS // (one.size * self._times_s.size))
@@ -80,7 +82,9 @@ class ChannelLayer(keras.layers.Layer):
             gains, gain_error = gains * trust[:, None], gain_error * trust
         inverse = 1 / ops.maximum(ops.sum(gains.power(), axis=1), _MIN_POWER)
         equalised = (received * gains.conjugate()).map(ops.sum, axis=1) * inverse
-        disturbance = noise + self.air.interference + gain_error
+        disturbance = (
+            noise + self.air.interference + gain_error + (self.air.interferer.power if self.air.interferer else 0)
+        )
         variance = disturbance * inverse + self.air.leakage + ops.zeros_like(equalised.real)
         if self._grid is not None:
             equalised, variance = equalised.map(ops.swapaxes, 2, 3), ops.swapaxes(variance, 2, 3)
@@ -118,6 +122,12 @@ class ChannelLayer(keras.layers.Layer):
         received, gains = (x.map(ops.reshape, shape) for x in self._propagate(cells))
         interference = 0.0 if self.air.in_time_domain else self.air.leakage * gains.power() + self.air.interference
         received = received.noisy(noise[:, None, None, None, None] + interference, self.seeds)
+        if self.air.interferer:
+            count = self._interfering.real.shape[0]
+            starts = keras.random.randint((*shape[:2], 1), 0, count, seed=self.seeds)
+            rows = (starts + ops.arange(ops.shape(cells.real)[1], dtype="int32")) % count
+            received += self._interfering.map(ops.take, rows, axis=0).map(ops.reshape, shape)
+            noise = noise + self.air.interferer.power
         if self.air.csi != "ls":
             return received.map(ops.take, data, axis=3), gains.map(ops.take, data, axis=3), 0.0
         at_pilots = received.map(ops.take, pilots, axis=3) * known.conjugate()

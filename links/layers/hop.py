@@ -25,6 +25,18 @@ class Transmission(NamedTuple):
     noise_variance: Any = None  # (batch, s)
 
 
+def with_side(sent: Transmission) -> Any:
+    """The symbols that go on the air: the payload's, then the side information's."""
+    payload = sent.symbols * first(sent.payload_uses, ops.shape(sent.symbols)[1])[..., None]
+    return side_information.embed(payload, sent.side, sent.payload_uses, sent.uses)
+
+
+def heard(symbols: Any, variance: Any, payload_uses: Any, uses: Any) -> Transmission:
+    """What a receiver makes of those symbols once they are equalised."""
+    side = side_information.extract(symbols, variance, payload_uses, uses)
+    return Transmission(symbols, side, payload_uses, uses, variance)
+
+
 class Hop(keras.layers.Layer):
     """Carries a `Transmission` at Es/N0 = `snr_db` (batch,), through `amplifier` if there is one, and `air`.
 
@@ -58,7 +70,7 @@ class Hop(keras.layers.Layer):
 
     def papr_db(self, sent: Transmission | np.ndarray) -> float:
         """Of one picture's waveform before the amplifier: OFDM samples on a grid, and symbols without one."""
-        pairs = to_pairs(sent[None]) if isinstance(sent, np.ndarray) else self._with_side(sent)[:, : int(sent.uses[0])]
+        pairs = to_pairs(sent[None]) if isinstance(sent, np.ndarray) else with_side(sent)[:, : int(sent.uses[0])]
         return float(phy.papr_db(to_complex(waveform(IQ.of(pairs), self._grid).pairs()).ravel()))
 
     def _through_air(self, snr_db: float, seed: Any) -> Any:
@@ -68,17 +80,12 @@ class Hop(keras.layers.Layer):
 
         return channel
 
-    def _with_side(self, sent: Transmission) -> Any:
-        payload = sent.symbols * first(sent.payload_uses, ops.shape(sent.symbols)[1])[..., None]
-        return side_information.embed(payload, sent.side, sent.payload_uses, sent.uses)
-
     def _carry(self, sent: Transmission, channel: Any) -> Transmission:
-        symbols, length = self._with_side(sent), ops.shape(sent.symbols)[1]
+        symbols, length = with_side(sent), ops.shape(sent.symbols)[1]
         if self._grid is not None:
             symbols = amid_traffic(symbols, sent.uses, length)
         symbols, variance = self._amplified(symbols, first(sent.uses, length), channel)
-        side = side_information.extract(symbols, variance, sent.payload_uses, sent.uses)
-        return Transmission(symbols, side, sent.payload_uses, sent.uses, variance)
+        return heard(symbols, variance, sent.payload_uses, sent.uses)
 
     def _amplified(self, symbols: Any, mask: Any, channel: Any) -> tuple[Any, Any]:
         if self.amplifier is None:

@@ -2,13 +2,17 @@
 
 import importlib.metadata
 import sys
+import warnings
+from typing import Any
 
 import typer
 
+from hil.capture import CaptureWarning
 from perilune.cli import iq
 from perilune.cli.ber import ber
 from perilune.cli.demo import demo
 from perilune.cli.evaluate import evaluate
+from perilune.cli.orbit import orbit
 from perilune.cli.plot import plot
 from perilune.cli.send import send
 from perilune.cli.train import train
@@ -24,7 +28,12 @@ app.command()(train)
 app.command("eval")(evaluate)
 app.command()(send)
 app.command()(plot)
+app.command()(orbit)
 app.add_typer(iq.app, name="iq")
+
+
+def _show_note(message: Any, *_: Any, **__: Any) -> None:
+    print(f"Note: {message}", file=sys.stderr)
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -33,7 +42,9 @@ def main(arguments: list[str] | None = None) -> int:
         print(importlib.metadata.version("perilune"))
         return 0
     try:
-        return app(arguments or ["--help"], prog_name="perilune", standalone_mode=False) or 0
+        with warnings.catch_warnings(action="always", category=CaptureWarning):
+            warnings.showwarning = _show_note
+            return app(arguments or ["--help"], prog_name="perilune", standalone_mode=False) or 0
     except typer.Abort:
         return INTERRUPTED
     except typer.TyperException as error:

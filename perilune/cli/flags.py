@@ -15,6 +15,7 @@ class Link(StrEnum):
 
 
 LinkArgument = Annotated[Link, typer.Argument(help="The kind of link.")]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ScenarioArgument = Annotated[Path | None, typer.Argument(help="A TOML file of these options.")]
 
 

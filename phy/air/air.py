@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from phy.air import subcarriers, waveform
+from phy.air.interferer import Interferer
 from phy.air.observation import Observation
 from phy.air.statistics import Impairments, measure
 from phy.channels.base import Channel
 from phy.channels.flat import AWGN
 from phy.checks import SNR_LIMIT_DB, as_rows, check_choice, check_number, settle
-from phy.description import Described
+from phy.description import Described, optional_field
 from phy.kernels.fading import add_faded, combine, mix
 from phy.kernels.lanes import FLOAT_LANES
 from phy.ofdm import OFDM, Allocation
@@ -36,6 +37,7 @@ class Air(Described):
     `csi` is "perfect", "ls" (least squares at the pilots, linear in time) or "noisy" (the true gain plus
     independent Gaussian error of power `csi_error_db`). Without `ofdm`, the default grid is used if the channel
     has several paths or a Doppler shift, or if pilots are needed; otherwise symbols are sent one by one.
+    A recorded channel narrows that grid to its band. Each antenna hears an `interferer` from a moment of its own.
 
     Dividing by a noisy estimate, as Sionna does, shrinks the symbols on average. `unbiased` undoes that, which
     analog symbols need.
@@ -55,6 +57,7 @@ class Air(Described):
     csi: str = "perfect"
     csi_error_db: float | None = None
     unbiased: bool = False
+    interferer: Interferer | None = optional_field()
 
     def __post_init__(self) -> None:
         check_choice("csi", self.csi, CSI)
@@ -66,12 +69,23 @@ class Air(Described):
             from phy.channels.sionna_model import SionnaChannel
 
             settle(self, channel=SionnaChannel(self.channel))
-        if self.ofdm is None and (self.channel.multipath or self.channel.doppler_hz or self.csi == "ls"):
-            settle(self, ofdm=OFDM())
+        if not isinstance(self.interferer, Interferer | None):
+            raise TypeError(f"interferer must be a phy.Interferer; got {type(self.interferer).__name__}")
+        if self.ofdm is None and (
+            self.channel.multipath or self.channel.doppler_hz or self.csi == "ls" or self.interferer
+        ):
+            settle(self, ofdm=OFDM.within(self.channel.band_hz))
         if self.ofdm is None:
             return
         if not isinstance(self.ofdm, OFDM):
             raise TypeError(f"ofdm must be a phy.OFDM; OFDM.from_sionna converts a ResourceGrid. Got {self.ofdm!r}")
+        if self.ofdm.bandwidth_hz > self.channel.band_hz * (1 + 1e-9):
+            raise ValueError(
+                f"the grid is {self.ofdm.bandwidth_hz / 1e6:g} MHz wide, and the channel was recorded over "
+                f"{self.channel.band_hz / 1e6:.4g} MHz; lower --resource-blocks or --spacing-hz"
+            )
+        if self.interferer:
+            self.interferer.cells(self.ofdm)
         if self.fades_fast:
             raise ValueError(
                 "fast fading changes with every symbol, which OFDM and pilots cannot follow; use block fading"
@@ -92,6 +106,7 @@ class Air(Described):
             f"OFDM {grid and grid.subcarriers}×{grid and grid.spacing_hz / 1e3} kHz": grid not in (None, OFDM()),
             f"{channel.rx_antennas} antennas": channel.rx_antennas > 1,
             f"{channel.doppler_hz:g} Hz Doppler": channel.doppler_hz,
+            f"interferer at {self.interferer and self.interferer.sir_db} dB SIR": self.interferer,
             "LS CSI": self.csi == "ls",
             f"CSI error {self.csi_error_db} dB": self.csi == "noisy",
         }
@@ -171,6 +186,9 @@ class Air(Described):
 
         allocation = None if self.ofdm is None else self.ofdm.allocate(rows.shape[1])
         observation = self._observe(rows, allocation, noise_variance, rng)
+        if self.interferer and allocation:
+            self._interfere(observation, allocation, rng)
+            noise_variance += self.interferer.power
         gains, gain_error = self._estimate(observation, allocation, noise_variance, rng)
         if self.unbiased and self.csi != "perfect":
             gains, gain_error = (gains / np.asarray(1 + gain_error, np.float32)), gain_error / (1 + gain_error)
@@ -203,6 +221,19 @@ class Air(Described):
             with_pilots=with_pilots,
             rng=rng,
         )
+
+    def _interfere(self, observation: Observation, allocation: Allocation, rng: np.random.Generator) -> None:
+        assert self.interferer and self.ofdm
+        cells, (received, _, pilots) = self.interferer.cells(self.ofdm), observation
+        starts = rng.integers(len(cells), size=(*received.shape[:2], 1))
+
+        def added(rows: np.ndarray) -> np.ndarray:
+            return cells[(starts + rows)[..., None] % len(cells), allocation.columns]
+
+        received += added(allocation.data_rows).reshape(*received.shape[:2], -1)[..., : received.shape[2]]
+        if pilots is not None:
+            known = np.tile(self.ofdm.pilots[:, allocation.columns], (allocation.slots, 1))
+            pilots += added(allocation.pilot_rows) * known.conj()
 
     def _estimate(
         self, observation: Observation, allocation: Allocation | None, variance: float, rng: np.random.Generator

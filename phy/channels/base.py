@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,6 +62,16 @@ class Channel(Described, ABC):
         return 0.0
 
     @property
+    def band_hz(self) -> float:
+        """The width of the band in which the channel is known."""
+        return math.inf
+
+    @property
+    def snapshots(self) -> float:
+        """How many different draws there are."""
+        return math.inf
+
+    @property
     def has_closed_form(self) -> bool:
         """Whether `mgf` is known."""
         return type(self).mgf is not Channel.mgf
@@ -87,6 +99,10 @@ class Channel(Described, ABC):
             np.broadcast_to(gains, (*gains.shape[:-1], len(times))) if gains.shape[-1] < len(times) else gains,
             np.broadcast_to(np.asarray(delays, float) + self.delay_s, (count, gains.shape[2])),
         )
+
+    def unending(self, *, seed: Seed) -> Callable[[np.ndarray], Paths] | None:
+        """One draw without the common shift and delay, as a function of any times; None if a draw cannot go on."""
+        return None
 
     @abstractmethod
     def _fade(self, count: int, times_s: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, Any]:

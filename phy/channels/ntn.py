@@ -3,6 +3,7 @@
 import functools
 import json
 import math
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from importlib import resources
 from typing import Any, final
@@ -10,13 +11,16 @@ from typing import Any, final
 import numpy as np
 from scipy.constants import speed_of_light
 
-from phy.channels.base import Channel, rician_mgf, steering
+from phy.channels.base import Channel, Paths, rician_mgf, steering
 from phy.channels.sampling import Sampler, sample_at
 from phy.checks import check_choice, check_number, settle
+from phy.kernels.fading import mix
+from phy.randomness import Seed
 
 PROFILES = ("A", "B", "C", "D", "A100", "C5")
 DEFAULT_DELAY_SPREAD_S = 100e-9
 _DIRECT_PATH_DOPPLER = 0.7  # of the maximum; TR 38.901 clause 7.7.2
+_SINUSOIDS = 20  # for each tap
 # Beyond this many Doppler cycles, single precision would blur the sinusoids' phases.
 _SINGLE_PRECISION_CYCLES = 100
 
@@ -77,9 +81,39 @@ class NTNTDL(Channel):
         return float(self.speed_mps * self.carrier_hz / speed_of_light)
 
     def mgf(self, s: np.ndarray) -> np.ndarray:
+        return rician_mgf(s, self._powers[0], self.rx_antennas)
+
+    @property
+    def _powers(self) -> tuple[float, np.ndarray]:
+        """Of the direct path, and of each tap's scatter."""
         table = _table(self.profile)
         powers = 10 ** (np.array(table["powers"]) / 10)
-        return rician_mgf(s, table["los"] * powers[0] / powers.sum(), self.rx_antennas)
+        return table["los"] * powers[0] / powers.sum(), powers[table["los"] :] / powers.sum()
+
+    @property
+    def _delays_s(self) -> np.ndarray:
+        table = _table(self.profile)
+        return np.array(table["delays"][table["los"] :]) * (
+            1e-9 if self.delay_spread_s is None else self.delay_spread_s
+        )
+
+    def unending(self, *, seed: Seed) -> Callable[[np.ndarray], Paths]:
+        """Sionna's sum of sinusoids, with angles and phases that are kept."""
+        rng, (direct, scatter) = np.random.default_rng(seed), self._powers
+        angles = 2 * np.pi / _SINUSOIDS * (np.arange(_SINUSOIDS) + rng.uniform(-0.5, 0.5, (len(scatter), _SINUSOIDS)))
+        shifts = np.column_stack([np.cos(angles), np.full(len(scatter), _DIRECT_PATH_DOPPLER)]) * self.max_doppler_hz
+        amplitudes = np.exp(2j * np.pi * rng.random((self.rx_antennas, *shifts.shape)))
+        amplitudes[..., :-1] *= np.sqrt(scatter[:, None] / _SINUSOIDS)
+        amplitudes[..., -1:] = amplitudes[0, 0, -1] * steering(self.rx_antennas) * direct**0.5
+        amplitudes[:, 1:, -1] = 0
+        delays_s = self._delays_s[None]
+
+        def at(times_s: np.ndarray) -> Paths:
+            radians = (2 * np.pi * (shifts[..., None] * times_s % 1)).astype(np.float32)
+            gains = mix(amplitudes.swapaxes(0, 1)[None], (np.cos(radians) + 1j * np.sin(radians))[None])
+            return Paths(gains.swapaxes(1, 2), delays_s)
+
+        return at
 
     def _fade(self, count: int, times_s: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         from phy.sionna_runtime import seeded
@@ -92,8 +126,7 @@ class NTNTDL(Channel):
         if self.rx_antennas > 1:
             # Sionna gives every antenna the same direct path. Turning the circular scatter with it changes nothing.
             gains *= steering(self.rx_antennas)
-        unit_s = 1e-9 if self.delay_spread_s is None else self.delay_spread_s
-        return gains, np.array(table["delays"][table["los"] :]) * unit_s
+        return gains, self._delays_s
 
 
 @functools.lru_cache(maxsize=64)
@@ -105,6 +138,7 @@ def _sampler(profile: str, carrier_hz: float, speed_mps: float, antennas: int, p
         DEFAULT_DELAY_SPREAD_S,
         float(carrier_hz),
         los_angle_of_arrival=math.acos(_DIRECT_PATH_DOPPLER),
+        num_sinusoids=_SINUSOIDS,
         min_speed=float(speed_mps),
         num_rx_ant=antennas,
         precision=precision,

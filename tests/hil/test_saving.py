@@ -13,11 +13,6 @@ from perilune.cli import main
 TONE = (0.5 * np.exp(2j * np.pi * 0.125 * np.arange(3001))).astype(np.complex64)
 
 
-@pytest.fixture(autouse=True)
-def _in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def from_sigmf(path):
     recording = sigmf.fromfile(path)
     recording.validate()

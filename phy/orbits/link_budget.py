@@ -7,7 +7,8 @@ import numpy as np
 from scipy.constants import Boltzmann
 
 from phy.checks import check_number, check_positive
-from phy.geometry import Geometry
+from phy.orbits.geometry import Geometry
+from phy.orbits.passes import Track
 
 _AMBIENT_K = 290.0
 
@@ -26,7 +27,7 @@ class LinkBudget:
     6.6
     """
 
-    geometry: Geometry
+    geometry: Geometry | Track
     _: KW_ONLY
     eirp_dbw: float
     g_over_t_db_per_k: float

@@ -43,13 +43,14 @@ class Geometry:
         return EARTH_RADIUS_KM + self.altitude_km
 
     @property
-    def _angular_speed(self) -> float:
+    def angular_speed(self) -> float:
+        """In radians a second."""
         geostationary = abs(self.altitude_km - GEOSTATIONARY_ALTITUDE_KM) <= 100
         return 0.0 if geostationary else self.speed_mps / 1e3 / self._orbit_radius_km
 
     @property
     def _closing_speed_km_s(self) -> Any:
-        speed = self._angular_speed * EARTH_RADIUS_KM * np.cos(np.radians(self.elevation_deg))
+        speed = self.angular_speed * EARTH_RADIUS_KM * np.cos(np.radians(self.elevation_deg))
         return -speed if self.receding else speed
 
     @property
@@ -76,9 +77,13 @@ class Geometry:
         # Twice differentiating d² = R² + r² − 2Rr·cos γ, where γ is the angle at the Earth's centre.
         distance = self.slant_range_km
         radii_cosine = (EARTH_RADIUS_KM**2 + self._orbit_radius_km**2 - distance**2) / 2
-        acceleration = (radii_cosine * self._angular_speed**2 - self._closing_speed_km_s**2) / distance
+        acceleration = (radii_cosine * self.angular_speed**2 - self._closing_speed_km_s**2) / distance
         return -acceleration / _LIGHT_KM_S * self.carrier_hz
 
     @property
     def free_space_loss_db(self) -> Any:
-        return 20 * np.log10(4 * np.pi * self.delay_s * self.carrier_hz)
+        return free_space_loss_db(self.delay_s, self.carrier_hz)
+
+
+def free_space_loss_db(delay_s: Any, carrier_hz: float) -> Any:
+    return 20 * np.log10(4 * np.pi * delay_s * carrier_hz)

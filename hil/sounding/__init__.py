@@ -1,0 +1,1 @@
+"""From a capture of a known signal to a `phy.Recorded` channel."""

@@ -1,0 +1,1 @@
+"""Where a satellite is, and what that does to a link."""
