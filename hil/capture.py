@@ -27,6 +27,7 @@ class Segment:
     center_frequency_hz: float | None = None
     datetime: str | None = None  # of its first sample, ISO 8601 in UTC
     global_index: int | None = None  # its place in the original stream; a jump shows lost samples
+    fields: Mapping[str, Any] = field(default_factory=dict, repr=False)  # the rest of its SigMF entry
 
 
 @dataclass(frozen=True)

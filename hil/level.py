@@ -1,15 +1,15 @@
 """How strong and how wide a signal is, which an SNR refers to."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft, ndimage
 
 from hil.capture import Capture
-from hil.survey import pieces
 
 SURVEY_SAMPLES = 2**22
-_PIECE_SAMPLES = 2**15
+_PIECE_SAMPLES, _RUN_PIECES = 1024, 64
 _BINS, _MIN_BINS = 8192, 8
 _OCCUPIED = 0.99
 _FRAME_CELLS = 64  # independent values in a frame whose power says whether a burst is on
@@ -27,22 +27,26 @@ class Level:
 
 
 def measure(capture: Capture, rate_hz: float) -> Level | None:
-    """From `SURVEY_SAMPLES` spread along the capture. None if they are constant."""
-    count = 1 if len(capture) <= SURVEY_SAMPLES else SURVEY_SAMPLES // _PIECE_SAMPLES
-    samples = np.nan_to_num(
-        np.concatenate([part for _, part in pieces(capture, count, SURVEY_SAMPLES)]), posinf=0, neginf=0
-    )
+    """None if the samples are constant."""
+    samples = capture.read() if len(capture) <= SURVEY_SAMPLES else np.concatenate(list(_around_bursts(capture)))
     if (samples == samples[0]).all():
         return None
+    samples = samples[(samples != 0).argmax() :]
     samples -= np.complex64(samples.mean(dtype=complex))
     bins = min(_BINS, len(samples))
     padded = np.pad(samples, (0, 0) if bins < _BINS else (bins // 2, bins))
     frames = np.lib.stride_tricks.sliding_window_view(padded, bins)[:: max(1, bins // 2)]
     window = np.sin(np.pi * (np.arange(bins, dtype=np.float32) + 0.5) / bins)  # its squares add up to 1
-    low, high = occupied(fft.fftshift((abs(fft.fft(frames * window)) ** 2).sum(axis=0, dtype=float)))
+    if not (spectrum := (abs(fft.fft(frames * window)) ** 2).sum(axis=0, dtype=float)).any():
+        return None
+    low, high = occupied(fft.fftshift(spectrum))
     share = min(1.0, (high - low) / bins)
     bandwidth_hz = share * rate_hz if high - low >= _MIN_BINS else None
-    return Level(_within_bursts(samples, round(_FRAME_CELLS / share) if bandwidth_hz else _FRAME_CELLS), bandwidth_hz)
+    frame = min(len(samples), round(_FRAME_CELLS / share) if bandwidth_hz else _FRAME_CELLS)
+    frames = samples[: len(samples) // frame * frame].reshape(-1, frame)
+    loud = _loud(np.mean(abs(frames) ** 2, axis=1, dtype=float))
+    inner = ndimage.binary_erosion(loud, border_value=1)  # a burst's first and last frames are partly silence
+    return Level(frames[inner if inner.any() else loud].ravel(), bandwidth_hz)
 
 
 def occupied(spectrum: np.ndarray) -> tuple[float, float]:
@@ -53,13 +57,25 @@ def occupied(spectrum: np.ndarray) -> tuple[float, float]:
     return float(low - margin), float(high + margin)
 
 
-def _within_bursts(samples: np.ndarray, frame: int) -> np.ndarray:
-    frame = min(frame, len(samples))
-    frames = samples[: len(samples) // frame * frame].reshape(-1, frame)
-    power = np.mean(abs(frames) ** 2, axis=1, dtype=float)
-    active = power >= 0
-    while ((louder := active & (power >= _QUIET * power[active].mean())) != active).any():
-        active = louder
-    # A burst's first and last frames are partly silence.
-    inner = ndimage.binary_erosion(active, border_value=1)
-    return frames[inner if inner.any() else active].ravel()
+def _loud(power: np.ndarray) -> np.ndarray:
+    """Which frames are within bursts. It starts from the strongest that last, so that a rare burst beats long noise."""
+    level = ndimage.median_filter(power, 5, mode="nearest").max() or power.max()
+    loud = power >= _QUIET * level
+    while ((wider := loud | (power >= _QUIET * power[loud].mean())) != loud).any():
+        loud = wider
+    return loud
+
+
+def _around_bursts(capture: Capture) -> Iterator[np.ndarray]:
+    """Up to `SURVEY_SAMPLES` from runs of samples that hold a burst, spread along all such runs."""
+    run, energies, sums = _PIECE_SAMPLES * _RUN_PIECES, [], []
+    for chunk in capture.chunks(run, count=len(capture) // _PIECE_SAMPLES * _PIECE_SAMPLES):
+        pieces = chunk.reshape(-1, _PIECE_SAMPLES)
+        energies.append(np.einsum("ij,ij->i", pieces.view(np.float32), pieces.view(np.float32)))
+        sums.append(pieces.sum(axis=1))
+    power, means = np.concatenate(energies) / _PIECE_SAMPLES, np.concatenate(sums) / _PIECE_SAMPLES
+    dc = means.mean(dtype=complex)
+    loud = _loud(np.maximum(0, power - 2 * (means * dc.conjugate()).real + abs(dc) ** 2))
+    runs = np.unique(np.flatnonzero(ndimage.binary_dilation(loud)) // _RUN_PIECES)
+    for index in runs[np.unique(np.linspace(0, len(runs) - 1, SURVEY_SAMPLES // run).round().astype(int))]:
+        yield capture.read(int(index) * run, run)

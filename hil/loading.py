@@ -64,6 +64,9 @@ def load(
         )
         segments = [dataclasses.replace(segment, center_frequency_hz=frequency_hz) for segment in segments]
 
+    if named.datetime and segments[0].datetime is None:
+        segments = [dataclasses.replace(segments[0], datetime=named.datetime), *segments[1:]]
+
     small = store.samples * store.channels * store.datatype.sample_bytes <= VERIFY_ON_OPEN_BYTES
     if verify or (verify is None and small):
         capture.verify()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 _PREFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}
 _QUANTITY = re.compile(r"(?:^|[_\- ])(\d+(?:\.\d+)?)([kmg]?)(hz|sps)?(?=$|[_\- ])")
+_UTC = re.compile(r"(?:gqrx_|(?=\d{8}[t_]\d{6}z))(20\d\d)([01]\d)([0-3]\d)[t_]([0-2]\d)([0-5]\d)([0-5]\d)")
 _RTL_433_RATE_HZ = 250e3
 
 
@@ -12,15 +13,23 @@ class Named(NamedTuple):
     sample_rate_hz: float | None = None
     center_frequency_hz: float | None = None
     datatype: str | None = None
+    datetime: str | None = None
 
 
 def from_name(stem: str) -> Named:
-    """Knows gqrx, rtl_433, KiwiSDR, and the "…Hz" of SDR#, SDR++, HDSDR, SDRuno and SDRconnect.
+    """Knows gqrx, rtl_433, KiwiSDR, URH, and the "…Hz" of SDR#, SDR++, HDSDR, SDRuno and SDRconnect.
 
     >>> from_name("g001_433.92M_1024k")
-    Named(sample_rate_hz=1024000.0, center_frequency_hz=433920000.0, datatype='cu8')
+    Named(sample_rate_hz=1024000.0, center_frequency_hz=433920000.0, datatype='cu8', datetime=None)
     """
     stem = stem.lower()
+    time = _UTC.search(stem)
+    return _quantities(stem)._replace(datetime=time and "{}-{}-{}T{}:{}:{}Z".format(*time.groups()))
+
+
+def _quantities(stem: str) -> Named:
+    if re.search(r"-\d+(_\d+)?[kmg]?hz-\d+(_\d+)?[kmg]?sps", stem):  # URH writes a decimal point as _
+        stem = re.sub(r"(-\d+)_(\d+[kmg]?(hz|sps))", r"\1.\2", stem)
     if match := re.search(r"gqrx_\d{8}_\d{6}_(\d+)_(\d+)_fc", stem):
         return Named(float(match[2]) or None, float(match[1]), "cf32")
     if match := re.match(r"\d{8}t\d{6}z_(\d+)_.*iq$", stem):

@@ -55,6 +55,10 @@ def save(
     blocks = Encoded(stream, datatype, gain_db)
     if stream.capture is not None:
         stream.capture.verify()
+        if (stored := stream.capture.store.datatype).bits > (
+            32 if stored.kind == "f" else 24
+        ) and datatype.bits >= stored.bits:
+            stream.note(f"samples pass through single precision, so {stored} keeps 24 significant bits")
 
     if len(targets) == 2:
         with replacing(targets[1]) as meta, replacing(targets[0]) as data:
@@ -117,6 +121,10 @@ def _not_kept(stream: Stream, path: Path) -> Iterator[str]:
         yield f"sample rate ({stream.sample_rate_hz:.10g} Hz)"
     if stream.center_frequency_hz not in (None, named.center_frequency_hz) and suffix != ".mat":
         yield f"centre frequency ({stream.center_frequency_hz:.12g} Hz)"
+    if stream.segments[0].datetime not in (None, named.datetime):
+        yield "start time"
+    if stream.fields:
+        yield "description"
     if len(stream.segments) > 1:
         yield "segments"
     if stream.annotations:

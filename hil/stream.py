@@ -59,9 +59,7 @@ class Stream:
 
     @property
     def known_rate_hz(self) -> float:
-        if self.sample_rate_hz is None:
-            raise ValueError("the sample rate is not known; give --rate (sample_rate_hz in Python)")
-        return self.sample_rate_hz
+        return known_rate(self.sample_rate_hz)
 
     def __iter__(self) -> Iterator[np.ndarray]:
         if self._started:
@@ -77,6 +75,16 @@ class Stream:
     def note(self, text: str) -> None:
         self.notes.append(text)
         warnings.warn(text, CaptureWarning, stacklevel=2)
+
+
+def known_rate(rate_hz: float | None) -> float:
+    if rate_hz is None:
+        raise ValueError("the sample rate is not known; give --rate (sample_rate_hz in Python)")
+    return rate_hz
+
+
+def silence(count: int) -> Iterator[np.ndarray]:
+    return (np.zeros(min(_CHUNK_SAMPLES, count - done), np.complex64) for done in range(0, count, _CHUNK_SAMPLES))
 
 
 def _checked(chunk: Any) -> np.ndarray:

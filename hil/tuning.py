@@ -38,6 +38,12 @@ def tune(
         check_number("offset_hz", offset_hz, -stream.known_rate_hz / 2, stream.known_rate_hz / 2)
         if orbit and len(stream.segments) > 1:
             raise ValueError("the capture has several segments, so its time is not continuous and no orbit applies")
+        span_s = np.linspace(0, (stream.length or 0) / stream.known_rate_hz, 100)
+        if orbit and (highest_deg := orbit.at(span_s).elevation_deg.max()) < -1:
+            below = f"the satellite is {-highest_deg:.0f}° below the horizon; check --station, and that --start is UTC"
+            if stream.length:
+                raise ValueError(below)
+            stream.note(below)
         chunks = _shifted(chunks, stream.known_rate_hz, offset_hz, orbit)
     rate_hz, ratio = stream.sample_rate_hz if new_rate_hz is None else parse_hertz("the new rate", new_rate_hz), 1.0
     if rate_hz is not None and rate_hz != stream.sample_rate_hz:
@@ -56,10 +62,16 @@ def tune(
         )
         for s in stream.segments
     ]
+    if orbit and orbit.datetime:
+        segments[0] = dataclasses.replace(segments[0], datetime=orbit.datetime)
+    annotations = [*map(moved, stream.annotations)]
+    if mirrored or (offset_hz and not stream.center_frequency_hz):  # their frequency edges no longer hold
+        annotations = [
+            dataclasses.replace(a, fields={key: value for key, value in a.fields.items() if "core:freq_" not in key})
+            for a in annotations
+        ]
     length = stream.length and math.ceil(stream.length * ratio)
-    return Stream(
-        chunks, rate_hz, segments, [*map(moved, stream.annotations)], stream.fields, length, notes=stream.notes
-    )
+    return Stream(chunks, rate_hz, segments, annotations, stream.fields, length, notes=stream.notes)
 
 
 def parabola(values: np.ndarray, count: int) -> np.ndarray:

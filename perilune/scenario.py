@@ -21,6 +21,16 @@ def option(description: str, default: Any = None, **limits: Any) -> Any:
     return Field(default, description=description, **limits)
 
 
+def load_beside(path: str | Path) -> Any:
+    """A second recording of a command, which the flags for the first do not describe."""
+    import hil
+
+    try:
+        return hil.load(path)
+    except ValueError as error:
+        raise ValueError(str(error).replace("; give --", "; make it SigMF with `iq convert` and --")) from None
+
+
 class Scenario(Settings):
     _from_file: set[str] = PrivateAttr(default_factory=set)
 
@@ -68,7 +78,7 @@ class ChannelOptions(Scenario):
 
         if (self.interferer is None) != (self.sir_db is None):
             raise ValueError("--interferer and --sir-db go together: give both or neither")
-        return self.interferer and hil.interferer(hil.load(self.interferer), sir_db=self.sir_db or 0)
+        return self.interferer and hil.interferer(load_beside(self.interferer), sir_db=self.sir_db or 0)
 
     def _channel(self, on_grid: bool, **common: Any) -> Any:
         from scipy.constants import speed_of_light

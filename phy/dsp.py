@@ -11,8 +11,8 @@ from phy.checks import check_number
 from phy.kernels import streaming
 from phy.kernels.build import aligned_zeros, contiguous
 
-# A windowed sinc that reaches this far each way is right to −70 dB within ±0.42 of the sample rate.
-REACH = 16
+# A windowed sinc that reaches this far each way is right to −70 dB within this share of the sample rate.
+REACH, PASSBAND = 16, 0.42
 _KAISER_BETA = 7.6
 _PHASES = 128
 MAX_DECIMATION = 1024

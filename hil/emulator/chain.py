@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from scipy import fft
 
 import phy
 from hil import level
@@ -14,11 +15,11 @@ from hil.capture import Segment
 from hil.emulator.fading import Fading
 from hil.emulator.flight import Flight
 from hil.emulator.radio import Radio
-from hil.stream import Stream, Tape, as_capture
+from hil.stream import Stream, Tape, as_capture, silence
 from phy.checks import SNR_LIMIT_DB, check_number, check_positive, whole
 
 _BLOCK_S, _BLOCK_LIMITS = 0.01, (256, 2**16)
-_MAX_DELAY_S = 10.0
+_MAX_DELAY_S, _HORIZON_DEG = 10.0, -1e-3
 
 
 @dataclasses.dataclass(eq=False)
@@ -66,16 +67,16 @@ def emulate(
     )
     antenna = whole("antenna", antenna, 0, channel.rx_antennas - 1)
     check_number("snr_db", snr_db or 0, -SNR_LIMIT_DB, SNR_LIMIT_DB)
-    check_number("cfo_hz", cfo_hz, -rate_hz / 2, rate_hz / 2)
+    check_number("cfo_hz", cfo_hz)
     check_number("interferer_offset_hz", interferer_offset_hz, -rate_hz / 2, rate_hz / 2)
     check_number("drift_hz_per_s", drift_hz_per_s)
     check_number("clock_ppm", clock_ppm, -1e4, 1e4)
     check_number("delay_s", channel.delay_s, 0, _MAX_DELAY_S)
     if redraw_s is not None:
         check_number("redraw_s", redraw_s, 1 / rate_hz)
-    if orbit and (elevation_deg := orbit.at(0).elevation_deg) < 0:
+    if orbit and (elevation_deg := orbit.at(0).elevation_deg) < _HORIZON_DEG:
         raise ValueError(
-            f"the satellite is {-elevation_deg:.1f}° below the horizon at the start; choose another --start"
+            f"the satellite is {-elevation_deg:.1f}° below the horizon at the start; check --start or --after-s"
         )
 
     needs_band = snr_db is not None or channel.band_hz < rate_hz
@@ -98,14 +99,22 @@ def emulate(
             )
     power, block = 10 ** ((signal_power_db or 0) / 10), int(np.clip(_BLOCK_S * rate_hz, *_BLOCK_LIMITS))
 
-    first = stream.segments[0]
-    segment = Segment(0, 0, first.center_frequency_hz, first.datetime)
-    if isinstance(orbit, phy.Pass):
-        segment = Segment(0, 0, orbit.carrier_hz, orbit.datetime or first.datetime)
+    shift_hz = cfo_hz + channel.doppler_hz + (orbit.at(0).doppler_hz if orbit else 0)
+    if abs(shift_hz) > rate_hz / 2:
+        raise ValueError(
+            f"a shift of {shift_hz:.0f} Hz would alias at {rate_hz:g} S/s; check the carrier, or raise the rate"
+        )
+
+    segment = dataclasses.replace(stream.segments[0], count=0)
+    if orbit:
+        segment = Segment(0, 0, orbit.carrier_hz, orbit.datetime or segment.datetime)
     delay_s = channel.delay_s + (orbit.at(0).delay_s if orbit else 0)
     length = stream.length and round((stream.length + delay_s * rate_hz) * (1 + 1e-6 * clock_ppm))
-    out = Emulated((), rate_hz, [segment], length=length, notes=stream.notes)
+    out = Emulated((), rate_hz, [segment], fields=stream.fields, length=length, notes=stream.notes)
     out.signal_power_db, out.bandwidth_hz = signal_power_db, bandwidth_hz
+
+    if len(stream.segments) > 1:
+        out.note(f"the input's {len(stream.segments)} segments are emulated as one")
 
     if amplifier:
         chunks = _amplified(chunks, amplifier, power, found, block)
@@ -123,12 +132,19 @@ def emulate(
 
 
 def _survey(stream: Stream) -> tuple[level.Level, Iterable[np.ndarray]]:
-    """The signal's level, and the stream's chunks from its start. A stream that cannot seek is judged by its head."""
+    """The signal's level, and the stream's chunks from its start. A live one is judged by its first bursts."""
     capture, chunks = stream.capture, iter(stream)
     if capture is None:
-        ahead, chunks = itertools.tee(chunks)
+        silent, first = 0, np.zeros(1, np.complex64)
+        for chunk in chunks:
+            if chunk.any():
+                silent, first = silent + (start := int((chunk != 0).argmax())), chunk[start:]
+                break
+            silent += len(chunk)
+        ahead, rest = itertools.tee(itertools.chain([first], chunks))
         tape = Tape(ahead)
-        capture = as_capture(tape.read(0, max(1, min(tape.fill(level.SURVEY_SAMPLES), level.SURVEY_SAMPLES))))
+        capture = as_capture(tape.read(0, min(tape.fill(level.SURVEY_SAMPLES), level.SURVEY_SAMPLES)))
+        chunks = itertools.chain(silence(silent), rest)
     if (found := level.measure(capture, stream.known_rate_hz)) is None:
         raise ValueError("the input has no signal apart from DC; give --signal-power-db and --bandwidth-hz")
     return found, chunks
@@ -154,6 +170,9 @@ def _interfered(
     blocks: Iterable[np.ndarray], interferer: phy.Interferer, rate_hz: float, offset_hz: float, power: float
 ) -> Iterator[np.ndarray]:
     gain, position = math.sqrt(power * interferer.power / interferer.power_within(rate_hz)), 0
+    if offset_hz:  # what the shift would carry past the edge of the band must not come back in at the other
+        inside = abs(fft.fftfreq(len(interferer.samples), 1 / interferer.sample_rate_hz) + offset_hz) < rate_hz / 2
+        interferer = dataclasses.replace(interferer, samples=fft.ifft(fft.fft(interferer.samples) * inside))
     for block in blocks:
         added = interferer.resampled(rate_hz, position, len(block))
         yield block + phy.dsp.turn(added, offset_hz / rate_hz * np.array([position, 1]), (gain, gain))

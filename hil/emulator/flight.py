@@ -25,6 +25,7 @@ class Flight:
         """Whole blocks from time zero on, until the last sample has arrived."""
         tape, interpolator = Tape(chunks), phy.dsp.Interpolator()
         first_delay_s, has_set = self.orbit.at(0).delay_s if self.orbit else 0, False
+        has_aliased = False
         for index in itertools.count():
             times_s = (index + np.array([0, 0.5, 1])) * block / (self.rate_hz * (1 + 1e-6 * self.clock_ppm))
             delays_s, gains = np.full(3, self.delay_s), np.ones(3)
@@ -33,10 +34,12 @@ class Flight:
                 track = self.orbit.at(times_s)
                 delays_s += track.delay_s
                 cycles -= (track.delay_s - first_delay_s) * self.orbit.carrier_hz
-                gains = first_delay_s / track.delay_s * (track.elevation_deg >= 0)
+                gains = first_delay_s / track.delay_s * (track.elevation_deg > -0.01)
                 if not has_set and (has_set := not gains[2]):
                     note(f"the satellite sets {times_s[2]:.1f} s in, and the signal ends there")
 
+            if not has_aliased and (has_aliased := abs(cycles[2] - cycles[0]) > block / 2):
+                note(f"{times_s[0]:.1f} s in, the frequency shift passes half the sample rate, and aliases")
             first, _, last = ((times_s - delays_s) * self.rate_hz).round(6)
             step, start = (last - first) / block, math.floor(first)
             if first == start and step == 1:

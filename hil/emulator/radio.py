@@ -50,7 +50,9 @@ class Radio:
             if self.adc_bits is not None:
                 half, parts = 2 ** (int(self.adc_bits) - 1), samples.view(np.float32)
                 clipped += int(np.count_nonzero(abs(parts) > 1))
-                samples = ((np.clip(np.floor(parts * half), -half, half - 1) + 0.5) / half).view(np.complex64)
+                # With a level at zero, the codes are those of a signed file. A few bits do better without it.
+                lift = 0.5 if self.adc_bits < 4 else 0.0
+                samples = ((np.clip(np.rint(parts * half - lift), -half, half - 1) + lift) / half).view(np.complex64)
             yield samples
         if clipped:
             note(f"the ADC clipped {clipped} values; a lower --gain-db would avoid that")

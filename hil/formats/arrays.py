@@ -67,14 +67,29 @@ def read_mat(path: Path, given: Datatype | None, variable: str | None) -> Captur
         for name, value in variables.items()
         if value[1].kind in "cfiu" or value[1].names == ("real", "imag")
     }
+    parts = sorted(name for name in numeric if name.lower() in ("i", "q") and numeric[name][1].kind in "fiu")
+    if (
+        variable is None
+        and len(parts) == 2
+        and numeric[parts[0]] == numeric[parts[1]]
+        and np.prod(numeric[parts[0]][0]) > 2
+    ):
+        pairs = np.column_stack([np.ravel(fetch(name, ())) for name in sorted(parts, key=str.lower)])
+        return _with_scalars(path, store_of(path, pairs.__getitem__, pairs.shape, pairs.dtype, given), numeric, fetch)
     signals = [name for name, (shape, _) in numeric.items() if np.prod(shape) > 1]
     candidates = [name for name in signals if numeric[name][1].kind in "cV"] or signals
     if variable not in (numeric if variable else [None]) or (variable is None and len(candidates) != 1):
         raise ValueError(f"{path} holds these arrays: {', '.join(signals) or 'none'}; choose one with --recording")
     name = variable or candidates[0]
     store = store_of(f"{path}: {name}", lambda index: fetch(name, index), *numeric[name], given)
+    return _with_scalars(path, store, numeric, fetch)
+
+
+def _with_scalars(path: Path, store: Array, numeric: dict[str, Any], fetch: Callable[..., np.ndarray]) -> Capture:
     scalars = {
-        key.lower(): key for key, (shape, dtype) in numeric.items() if np.prod(shape) == 1 and dtype.kind in "fiu"
+        key.lower(): key
+        for key, (shape, dtype) in numeric.items()
+        if np.prod(shape) == 1 and dtype.kind in "fiu" and np.isfinite(fetch(key, ())).all()
     }
     rate_hz, frequency_hz = (
         next((float(np.ravel(fetch(scalars[key], ()))[0]) for key in names if key in scalars), None)

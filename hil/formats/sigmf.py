@@ -11,6 +11,7 @@ import json
 import lzma
 import tarfile
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
@@ -27,7 +28,7 @@ META, DATA, COLLECTION = ".sigmf-meta", ".sigmf-data", ".sigmf-collection"
 ARCHIVES: dict[str, Any] = {".sigmf": open, ".sigmf.gz": gzip.open, ".sigmf.xz": lzma.open, ".sigmf.zip": None}
 MAX_METADATA_BYTES = 100_000_000
 MAX_ARCHIVE_MEMBERS = 10_000
-_DESCRIPTIVE = ("author", "description", "geolocation", "hw", "license")
+_DESCRIPTIVE = ("author", "description", "extensions", "geolocation", "hw", "license")
 
 Index = Annotated[int, Field(ge=0, lt=2**56)]
 
@@ -126,11 +127,18 @@ def _archive_members(path: Path, suffix: str) -> dict[str, _Member]:
     """Nothing is unpacked: members are read where they lie."""
 
     @contextmanager
+    def named_errors() -> Iterator[None]:
+        try:
+            yield
+        except (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error, EOFError) as error:
+            raise ValueError(f"{path} is not a whole SigMF archive: {error}") from None
+
+    @contextmanager
     def zipped(name: str) -> Iterator[IO[bytes]]:
-        with zipfile.ZipFile(path) as archive, archive.open(name) as member:
+        with named_errors(), zipfile.ZipFile(path) as archive, archive.open(name) as member:
             yield member
 
-    try:
+    with named_errors():
         if ARCHIVES[suffix] is None:
             with zipfile.ZipFile(path) as archive:
                 members = [
@@ -141,11 +149,10 @@ def _archive_members(path: Path, suffix: str) -> dict[str, _Member]:
             opener = functools.partial(ARCHIVES[suffix], path, "rb")
             with opener() as file, tarfile.open(fileobj=file, mode="r:") as tar:
                 entries = list(itertools.islice(tar, MAX_ARCHIVE_MEMBERS + 1))
+                file.read(2**20)  # to the end, where a compressed stream's checksum is
             if any(entry.issparse() for entry in entries):
                 raise ValueError(f"{path} stores sparse files; unpack it with tar first")
             members = [(entry.name, _Member(opener, entry.offset_data, entry.size)) for entry in entries]
-    except (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, EOFError) as error:
-        raise ValueError(f"{path} is not a whole SigMF archive: {error}") from None
     if len(members) > MAX_ARCHIVE_MEMBERS:
         raise ValueError(f"{path} has more than {MAX_ARCHIVE_MEMBERS} members")
     return dict(members)
@@ -182,7 +189,14 @@ def _capture(path: Path, metadata: _Metadata, data: _Member) -> Capture:
             ranges.append((data.offset + first, last - first))
             count = (last - first) // frame_bytes
             segments.append(
-                Segment(entry.sample_start - origin, count, entry.frequency, entry.datetime, entry.global_index)
+                Segment(
+                    entry.sample_start - origin,
+                    count,
+                    entry.frequency,
+                    entry.datetime,
+                    entry.global_index,
+                    entry.model_extra or {},
+                )
             )
     store = ByteRanges(data.opener, ranges, datatype, header.num_channels)
 
@@ -193,7 +207,15 @@ def _capture(path: Path, metadata: _Metadata, data: _Member) -> Capture:
 
     extensions = header.extensions if isinstance(header.extensions, list) else []
     required = [entry.get("name") for entry in extensions if isinstance(entry, dict) and entry.get("optional") is False]
-    stored, extra = (header.sha512 or "").lower(), header.model_extra or {}
+    notes = [f"it requires the extension {name}, which is not interpreted" for name in required]
+    if len(segments) < len({e.sample_start for e in entries}) or any(
+        placed(a).start >= store.samples for a in metadata.annotations
+    ):
+        notes.append("its metadata points past the end of its samples, so it may be cut short")
+    stored, extra = (
+        (header.sha512 or "").lower(),
+        (header.model_extra or {}) | ({"core:extensions": extensions} if extensions else {}),
+    )
     return Capture(
         path,
         store,
@@ -205,7 +227,7 @@ def _capture(path: Path, metadata: _Metadata, data: _Member) -> Capture:
             for key, value in extra.items()
             if key.removeprefix("core:") in _DESCRIPTIVE or not key.startswith("core:")
         },
-        [f"it requires the extension {name}, which is not interpreted" for name in required],
+        notes,
         (lambda: sha512(*data) == stored) if stored else None,
     )
 
@@ -222,6 +244,7 @@ def metadata_bytes(stream: Stream, datatype: Datatype, checksum: str) -> bytes:
     }
     segments = [
         core(sample_start=s.start, frequency=s.center_frequency_hz, datetime=s.datetime, global_index=s.global_index)
+        | dict(s.fields)
         for s in stream.segments
     ]
     annotations = [

@@ -16,7 +16,7 @@ from hil.live.pipe import PipeInlet
 from hil.live.ports import POLL_S, Arrival, Ended, Inlet
 from hil.live.rtl_tcp import DEFAULT_RATE_HZ, RtlTcpInlet
 from hil.names import parse_hertz
-from hil.stream import Stream
+from hil.stream import Stream, known_rate, silence
 from phy.checks import check_number, check_positive
 
 DEFAULT_TIMEOUT_S = 30.0
@@ -36,9 +36,10 @@ class Source(Stream):
         rate_hz: float | None,
         frequency_hz: float | None,
         timeout_s: float,
+        limit: float,
     ) -> None:
         super().__init__(self._samples(), rate_hz, [Segment(0, 0, frequency_hz)])
-        self.lost_samples, self._limit = 0, math.inf
+        self.lost_samples, self._limit = 0, limit
         self._name, self._inlet, self._datatype, self._timeout_s = name, inlet, datatype, timeout_s
         self._waiting: deque[Arrival | Exception] = deque()
         self._changed, self._held_bytes, self._stopped, self._filled_up = threading.Condition(), 0, False, False
@@ -108,6 +109,7 @@ class Source(Stream):
 
     def _samples(self) -> Iterator[np.ndarray]:
         width, partial, position, began, warned = self._datatype.sample_bytes, b"", 0, time.monotonic(), False
+        has_nan = False
         with self:
             while position < self._limit:
                 try:
@@ -123,17 +125,17 @@ class Source(Stream):
                     data, partial = data[lost * width - len(partial) - lost_bytes :], b""
                     self.note(f"overrun: {lost} samples from {self._name} were lost at sample {position}")
                     self.lost_samples += lost
-                    for done in range(0, min(lost, _MAX_FILLED_SAMPLES), _CHUNK_BYTES):
-                        yield (
-                            silence := np.zeros(
-                                int(min(lost - done, _CHUNK_BYTES, self._limit - position)), np.complex64
-                            )
-                        )
-                        position += len(silence)
+                    yield from silence(filled := int(min(lost, _MAX_FILLED_SAMPLES, self._limit - position)))
+                    position += filled
                 data = partial + data
                 samples = np.empty(int(min(len(data) // width, self._limit - position)), np.complex64)
                 stored, partial = np.frombuffer(data, np.uint8, len(samples) * width), data[len(samples) * width :]
                 self._datatype.decode(self._datatype.components(stored).reshape(-1, self._datatype.parts), samples)
+                if not np.isfinite(samples.view(np.float32)).all():
+                    broken = ~np.isfinite(samples)
+                    if not has_nan:
+                        self.note(f"from sample {position + broken.argmax()} on, NaN reads as zero; check --format")
+                    samples[broken], has_nan = 0, True
                 position += len(samples)
                 if (
                     self._filled_up
@@ -173,7 +175,7 @@ def source(
     rate_hz = rate_hz or (DEFAULT_RATE_HZ if is_rtl else None)
     limit = math.inf
     if seconds is not None:
-        check_number("seconds", seconds, 1 / Stream((), rate_hz).known_rate_hz, 1e9)
+        check_number("seconds", seconds, 1 / known_rate(rate_hz), 1e9)
         limit = round(seconds * (rate_hz or 0))
     inlet: Inlet
     if where is None:
@@ -184,6 +186,4 @@ def source(
         from hil.live.zeromq import ZeroMQInlet
 
         inlet = ZeroMQInlet(where, datatype.sample_bytes)
-    opened = Source(str(where or "standard input"), inlet, datatype, rate_hz, frequency_hz, timeout_s)
-    opened._limit = limit
-    return opened
+    return Source(str(where or "standard input"), inlet, datatype, rate_hz, frequency_hz, timeout_s, limit)

@@ -26,9 +26,10 @@ def split(message: bytes) -> tuple[int, bytes]:
     try:
         for _ in range(tags):
             at = _skip(message, at + 8, 3)
-        message[at - 1]
     except (IndexError, KeyError, struct.error):
-        raise ValueError("a message's tags are damaged, or hold a type that GNU Radio does not document") from None
+        at = len(message) + 1
+    if at > len(message):
+        raise ValueError("a message's tags are damaged, or hold a type that GNU Radio does not document")
     return position, message[at:]
 
 

@@ -27,6 +27,9 @@ class _Socket:
         self.socket = self._context.socket(_KINDS[self.kind])
         self.socket.setsockopt(zmq.IPV6, ":" in address.host)
         self.socket.setsockopt(zmq.IMMEDIATE, self.kind == "push")
+        if self.kind in ("pub", "push"):  # with little in flight, a peer that leaves early is noticed
+            self.socket.setsockopt(zmq.SNDHWM, 4)
+            self.socket.setsockopt(zmq.SNDBUF, 2**18)
         if self.kind == "sub":
             self.socket.subscribe(self.key)
         if self.kind == "pub":

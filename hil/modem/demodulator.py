@@ -18,6 +18,8 @@ from hil.tuning import tune
 
 # A preamble this clear was really sent, even if its header cannot be read.
 _CERTAIN = 30.0
+_STRETCH_PILOTS = 200
+_AMPLE_SNR = 10.0  # a fade from far above this is no dropout
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,7 @@ class Heard:
     offset_hz: float
     header: Header | None
     estimate: Estimate  # of as many rows as there were samples for
+    kept_snr: float  # of its worst stretch, over its header's
 
 
 def equalise(found: Estimate, waveform: Waveform, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -35,7 +38,7 @@ def equalise(found: Estimate, waveform: Waveform, first: int, count: int) -> tup
         values[first:].take(waveform.data_columns, axis=1).ravel()[:count]
         for values in (found.cells, found.response, found.disturbance)
     )
-    inverse = 1 / (np.square(abs(gains)) + np.float32(1e-9) * disturbance + np.float32(1e-35))
+    inverse = 1 / (np.square(abs(gains)) + np.float32(1e-9) * found.disturbance.min() + np.float32(1e-35))
     missing = (0, count - len(received))
     return np.pad(received * gains.conj() * inverse, missing), np.pad(
         disturbance * inverse, missing, constant_values=np.inf
@@ -74,6 +77,7 @@ class Demodulator:
     def _demodulate(self, lock: Lock) -> Heard:
         waveform = self.waveform
         found = estimate(self._cells(lock, waveform.header_rows), waveform)
+        header_snr, kept_snr = found.snr, 0.0
         try:
             header = Header.decode(*equalise(found, waveform, 0, waveform.header_cells), waveform)
         except NewerFormat:
@@ -85,9 +89,13 @@ class Demodulator:
             found = estimate(
                 self._cells(lock, int(np.clip(there, waveform.header_rows, waveform.rows(header.cells)))), waveform
             )
+            if there >= waveform.rows(header.cells):
+                kept_snr = found.worst_snr(-(-_STRETCH_PILOTS // len(waveform.pilot_columns))) / min(
+                    header_snr, _AMPLE_SNR
+                )
         time_s = lock.start / waveform.sample_rate_hz
         offset_hz = lock.offset_hz + found.cycles_per_row / waveform.grid.symbol_s
-        return Heard(round(time_s * self._stream.known_rate_hz), time_s, offset_hz, header, found)
+        return Heard(round(time_s * self._stream.known_rate_hz), time_s, offset_hz, header, found, kept_snr)
 
     def _cells(self, lock: Lock, rows: int) -> np.ndarray:
         waveform, grid = self.waveform, self.waveform.grid

@@ -17,7 +17,7 @@ from hil.modem.waveform import Waveform
 MAX_CLOCK_ERROR = 100e-6  # a sample clock's, and a pass's stretching of time
 DELAY_WINDOW = (-0.08, 1.2)  # in cyclic prefixes: nearly all that the pilots can tell apart
 _DELAYS_PER_CELL = 2
-_NOISE_FLOOR = 1e-7
+_NOISE_FLOOR, _SILENT = 1e-7, 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,11 @@ class Estimate:
     disturbance: np.ndarray  # the same shape: noise, interference and the estimate's error
     cycles_per_row: float  # the frequency offset that was taken out
     snr: float
+
+    def worst_snr(self, rows: int) -> float:
+        """Of any so many rows in a run."""
+        each = np.square(abs(self.response)).mean(axis=1) / self.disturbance.min(axis=1)
+        return float(ndimage.uniform_filter1d(each, rows).min())
 
 
 def estimate(cells: np.ndarray, waveform: Waveform) -> Estimate:
@@ -40,12 +45,15 @@ def estimate(cells: np.ndarray, waveform: Waveform) -> Estimate:
     power, unexplained = np.square(abs(response)), np.square(abs(cells[:, pilots] - response[:, pilots]))
     kept = max(1.0, unexplained.size - fitted) / unexplained.size  # the rest of the noise went into the fit
     unexplained = unexplained / np.float32(kept) + np.float32(_NOISE_FLOOR * power.mean() + 1e-30)
-    by_row, by_pilot, steady = _apportion(unexplained)
-    noise, error = float(unexplained.mean()), steady * (1 - kept)
+    received = np.square(abs(cells))
+    live = (row_power := received.mean(axis=1)) >= _SILENT * row_power.max()  # not an overrun's zeros
+    by_row = np.full(len(cells), np.inf)
+    by_row[live], by_pilot, steady = _apportion(unexplained[live])
+    noise, error = float(unexplained[live].mean()), steady * (1 - kept)
     # A tone between two pilots shows only as more power than is accounted for.
     by_column = np.maximum(
         np.interp(offsets, offsets[pilots], by_pilot),
-        _excess(np.square(abs(cells)).mean(axis=0) - by_row.mean(), power.mean(axis=0) + steady, len(cells) / 4),
+        _excess(received.mean(axis=0) - by_row[live].mean(), power.mean(axis=0) + steady, len(cells) / 4),
     )
     disturbance = (steady + error + by_row).astype(np.float32)[:, None] + by_column.astype(np.float32)
     return Estimate(cells, response, disturbance, common, max(float(power.mean()) - error, 1e-30) / noise)

@@ -2,8 +2,8 @@
 
 import functools
 import hashlib
-import itertools
 import math
+import operator
 import struct
 from fractions import Fraction
 from typing import Any
@@ -43,15 +43,15 @@ def file_bursts(data: bytes, waveform: Waveform, modulation: str, code_rate: Any
 
     def symbols(index: int) -> np.ndarray:
         part = np.frombuffer(data[index * size : (index + 1) * size].ljust(size, b"\0"), np.uint8)
-        return codec.encode(np.unpackbits(part ^ fixed_bytes("bytes", size)))[_order(cells)[0]]
+        return codec.encode(np.unpackbits(part ^ fixed_bytes("bytes", size)))
 
     return [Header(FILE, digest[:4], index, count, cells, details) for index in range(count)], symbols
 
 
 def _rate(given: Any) -> Fraction:
     try:
-        rate = Fraction(str(given)[:40].replace("e", "?")).limit_denominator(1024)
-    except (ValueError, ZeroDivisionError):
+        rate = Fraction(functools.reduce(operator.truediv, map(float, str(given).split("/")))).limit_denominator(1024)
+    except (ValueError, ArithmeticError):
         rate = Fraction(0)
     if not _RATES[0] <= rate <= _RATES[1]:
         raise ValueError(f"the code rate must be from {_RATES[0]} to {_RATES[1]}, such as 1/2; got {given!r}")
@@ -64,13 +64,6 @@ def _codec(size: int, cells: int, modulation: str) -> phy.PayloadCodec:
     return phy.PayloadCodec(phy.Payload(8 * size, cells * mapping.bits_per_symbol), mapping)
 
 
-@functools.lru_cache(maxsize=16)
-def _order(cells: int) -> tuple[np.ndarray, np.ndarray]:
-    """Which symbol each cell holds, and the inverse. Every code block gets the whole burst's diversity."""
-    stride = next(step for step in itertools.count(cells * 618 // 1000) if math.gcd(step, cells) == 1)
-    return np.arange(cells) * stride % cells, np.arange(cells) * pow(stride, -1, cells) % cells
-
-
 class FileAssembly(Assembly):
     kind = "file"
 
@@ -81,15 +74,14 @@ class FileAssembly(Assembly):
         self._codec = _codec(self._size, header.cells, MODULATIONS[modulation])
         self._parts: dict[int, bytes] = {}
 
-    def add(self, header: Header, symbols: np.ndarray, variance: np.ndarray) -> tuple[bool, np.ndarray | None]:
-        order, inverse = _order(header.cells)
-        received = self._codec.receive(symbols[inverse], variance[inverse])
+    def add(self, header: Header, symbols: np.ndarray, variance: np.ndarray, kept_snr: float) -> tuple[str, Any]:
+        received = self._codec.receive(symbols, variance)
         # Erased symbols decode to zeros, whose CRC holds; scrambled bytes are never all zero.
         if not (received.intact and received.bits.any()):
-            return False, None
+            return "failed", None
         self._parts[header.index] = (np.packbits(received.bits) ^ fixed_bytes("bytes", self._size)).tobytes()
         self._arrived.add(header.index)
-        return True, self._codec.encode(received.bits)[order]
+        return "ok", self._codec.encode(received.bits)
 
     def _salvage(self) -> tuple[bytes, bool]:
         data = b"".join(self._parts.get(index, bytes(self._size)) for index in range(self._header.count))[

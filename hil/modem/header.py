@@ -13,7 +13,7 @@ from hil.modem.waveform import Waveform
 
 FORMAT_VERSION = 1
 FILE, PICTURE = 1, 2
-_LAYOUT = struct.Struct(">BB4sIII16s")
+_LAYOUT = struct.Struct(">BB4sIII16sB")
 
 
 class NewerFormat(Exception):
@@ -28,6 +28,7 @@ class Header:
     count: int  # of the message's bursts
     cells: int  # of this burst's payload
     details: bytes  # as the kind defines them
+    repeats_left: int = 0  # of the whole message, up to 255
 
     def symbols(self, waveform: Waveform) -> np.ndarray:
         packed = np.frombuffer(_LAYOUT.pack(FORMAT_VERSION, *astuple(self)), np.uint8)
@@ -42,10 +43,10 @@ class Header:
         if version > FORMAT_VERSION:
             raise NewerFormat
         header = cls(*fields)
-        sound = (
+        valid = (
             header.kind in (FILE, PICTURE) and header.index < header.count and 0 < header.cells <= waveform.max_cells
         )
-        return header if sound else None
+        return header if valid else None
 
 
 @functools.cache

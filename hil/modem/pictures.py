@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from hil.modem.header import PICTURE, Header
-from hil.modem.messages import Assembly
+from hil.modem.messages import Assembly, Refused
 from hil.modem.waveform import Waveform
 from phy.checks import SNR_LIMIT_DB, check_number, whole
 
 _DETAILS = struct.Struct(">HHBfh5s")  # height, width, channels, ratio, SNR in 0.01 dB, weights
 _ERASED_VARIANCE = 1e12
+_CUT = 0.1  # a burst has dropped out where its SNR falls to this share of its header's
 
 
 @functools.cache
@@ -49,28 +50,33 @@ def picture_bursts(
     return headers, lambda index: symbols[index::count]
 
 
-class PictureAssembly(Assembly):
-    kind = "picture"
+def picture_assembly(header: Header, link: Any) -> Assembly:
+    link, wanted = link or _shipped(), _DETAILS.unpack(header.details)[-1].hex()
+    if link.fingerprint.startswith(wanted):
+        return _PictureAssembly(header, link)
+    own = link.fingerprint[: len(wanted)]
+    return Refused(header, f"a picture was sent with weights {wanted}, not {own}; give the transmitter's --model")
+
+
+class _PictureAssembly(Assembly):
+    """Copies of a symbol are combined by their precision."""
+
+    kind, improves = "picture", True
 
     def __init__(self, header: Header, link: Any) -> None:
         super().__init__(header)
-        link, wanted = link or _shipped(), _DETAILS.unpack(header.details)[-1].hex()
-        if not link.fingerprint.startswith(wanted):
-            raise ValueError(
-                f"the picture was sent with weights {wanted}, and these are {link.fingerprint[: len(wanted)]}; "
-                "give the transmitter's --model"
-            )
         self._framing = _framing(link, header.details)
-        self._symbols = np.zeros(self._framing.uses, np.complex64)
-        self._variance = np.full(self._framing.uses, _ERASED_VARIANCE, np.float32)
+        self._weighted = np.zeros(self._framing.uses, np.complex64)
+        self._precision = np.full(self._framing.uses, 1 / _ERASED_VARIANCE, np.float32)
 
-    def add(self, header: Header, symbols: np.ndarray, variance: np.ndarray) -> tuple[None, None]:
-        if header.index not in self._arrived:
-            dealt = slice(header.index, None, header.count)
-            self._symbols[dealt], self._variance[dealt] = symbols, np.minimum(variance, _ERASED_VARIANCE)
-            if np.isfinite(variance).all():
-                self._arrived.add(header.index)
-        return None, None
+    def add(self, header: Header, symbols: np.ndarray, variance: np.ndarray, kept_snr: float) -> tuple[str, Any]:
+        dealt = slice(header.index, None, header.count)
+        self._weighted[dealt] += symbols * (1 / variance)
+        self._precision[dealt] += 1 / variance
+        if kept_snr < _CUT:
+            return "cut", None
+        self._arrived.add(header.index)
+        return "none", None
 
     def _salvage(self) -> tuple[np.ndarray, bool]:
-        return self._framing.from_symbols(self._symbols, self._variance), True
+        return self._framing.from_symbols(self._weighted / self._precision, 1 / self._precision), True

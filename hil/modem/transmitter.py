@@ -13,8 +13,9 @@ from hil.capture import Annotation
 from hil.modem.files import file_bursts
 from hil.modem.header import Header
 from hil.modem.pictures import picture_bursts
-from hil.modem.waveform import Waveform
-from hil.stream import Stream
+from hil.modem.waveform import Waveform, interleaver
+from hil.names import parse_hertz
+from hil.stream import Stream, silence
 from hil.tuning import tune
 from phy.checks import check_number, whole
 
@@ -29,6 +30,11 @@ class Transmitted(Stream):
     """Each burst is an annotation. `peak` is the largest magnitude of the samples that have been read."""
 
     peak: float = 0.0
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        for chunk in super().__iter__():
+            self.peak = max(self.peak, float(abs(chunk).max()))
+            yield chunk
 
 
 def transmit(
@@ -59,35 +65,28 @@ def transmit(
         headers, symbols = picture_bursts(payload, waveform, link, snr_db, ratio)
     else:
         raise TypeError(f"a payload is bytes, or a picture as an array; got {type(payload).__name__}")
-    headers *= whole("repeats", repeats, 1, _MAX_BURSTS // len(headers))
+    repeats = whole("repeats", repeats, 1, _MAX_BURSTS // len(headers))
+    headers = [
+        dataclasses.replace(h, repeats_left=min(255, left)) for left in reversed(range(repeats)) for h in headers
+    ]
+    rate_hz = waveform.sample_rate_hz if sample_rate_hz is None else parse_hertz("the sample rate", sample_rate_hz)
+    check_rate(rate_hz, waveform)
+    # The signal between two samples can be higher than either.
+    limit = MAX_AMPLITUDE if rate_hz == waveform.sample_rate_hz else MAX_AMPLITUDE * 0.8
     gap = round(gap_s * waveform.sample_rate_hz)
     starts = list(itertools.accumulate((waveform.samples(h.cells) + gap for h in headers), initial=gap))
 
-    def silence() -> Iterator[np.ndarray]:
-        return (np.zeros(min(2**17, gap - done), np.complex64) for done in range(0, gap, 2**17))
-
     def bursts() -> Iterator[np.ndarray]:
-        yield from silence()
+        yield from silence(gap)
         for header in headers:
             samples = modulate(waveform, header, symbols(header.index)) * np.float32(10 ** (-backoff_db / 20))
             yield samples * np.float32(min(1, limit / abs(samples).max()))
-            yield from silence()
-
-    def measured() -> Iterator[np.ndarray]:
-        for chunk in stream:
-            out.peak = max(out.peak, float(abs(chunk).max()))
-            yield chunk
+            yield from silence(gap)
 
     labels = ({"core:label": f"burst {header.index + 1} of {header.count}"} for header in headers)
     notes = list(map(Annotation, starts, (np.diff(starts) - gap).tolist(), labels))
-    stream = tune(
-        Stream(bursts(), waveform.sample_rate_hz, annotations=notes, length=starts[-1]), new_rate_hz=sample_rate_hz
-    )
-    check_rate(stream.known_rate_hz, waveform)
-    # The signal between two samples can be higher than either.
-    limit = MAX_AMPLITUDE if stream.sample_rate_hz == waveform.sample_rate_hz else MAX_AMPLITUDE * 0.8
-    out = Transmitted(measured(), stream.sample_rate_hz, annotations=stream.annotations, length=stream.length)
-    return out
+    stream = tune(Stream(bursts(), waveform.sample_rate_hz, annotations=notes, length=starts[-1]), new_rate_hz=rate_hz)
+    return Transmitted(stream, rate_hz, annotations=stream.annotations, length=stream.length)
 
 
 def check_rate(rate_hz: float, waveform: Waveform) -> None:
@@ -102,7 +101,9 @@ def modulate(waveform: Waveform, header: Header, payload: np.ndarray) -> np.ndar
     """One burst at unit power. Pilots, and the cells after the payload, are 1 before they are turned."""
     grid, rows = waveform.grid, waveform.rows(header.cells)
     data = np.ones(rows * len(waveform.data_columns), np.complex64)
-    data[: waveform.header_cells + len(payload)] = np.concatenate([header.symbols(waveform), payload])
+    data[: waveform.header_cells + len(payload)] = np.concatenate(
+        [header.symbols(waveform), payload[interleaver(len(payload))[0]]]
+    )
     cells = np.ones((rows, grid.subcarriers), np.complex64)
     cells[:, waveform.data_columns] = data.reshape(rows, -1)
     spectrum = np.zeros((rows, grid.fft_size), np.complex64)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
+import itertools
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +23,13 @@ _MIN_HEADER_ROWS = 4
 def fixed_bytes(label: str, count: int) -> np.ndarray:
     """Pseudo-random uint8 that no library's version can change."""
     return np.frombuffer(hashlib.shake_128(label.encode()).digest(count), np.uint8)
+
+
+@functools.lru_cache(maxsize=16)
+def interleaver(cells: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which of a payload's symbols each cell holds, and the inverse. A fade or a dropout then strikes them evenly."""
+    stride = next(step for step in itertools.count(cells * 618 // 1000) if math.gcd(step, cells) == 1)
+    return np.arange(cells) * stride % cells, np.arange(cells) * pow(stride, -1, cells) % cells
 
 
 @dataclass(frozen=True)

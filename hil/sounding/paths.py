@@ -9,7 +9,7 @@ from scipy import signal
 MAX_PATHS = 16
 _DELAYS_PER_CELL = 64  # a path between two of them leaves −36 dB unexplained, which further paths take up
 _DYNAMIC_RANGE = 1e-5
-_FALSE_PATH_LOG = 8  # noise adds a path to about one fit in a thousand
+_FALSE_PATH_LOG = 11  # a path made of noise could be the first, and would then delay all the others
 _SWEEPS = 3
 _RIDGE = 1e-4  # keeps close paths from growing large and cancelling
 

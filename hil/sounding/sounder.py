@@ -21,8 +21,7 @@ from hil.stream import Stream, Tape
 from hil.tuning import tune
 
 _MAX_ROWS = 16  # of a header; the channel must stand still over them
-_EARLY_CELLS, _LATE_CELLS = 8, 48  # how far, in units of 1 / bandwidth, paths are sought around the strongest
-_PASSBAND = 0.84  # of a sample rate, where resampling leaves a signal as it is
+_REACH_CELLS, _MARGIN_CELLS = 256, 16  # around the strongest path, in units of 1 / bandwidth
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ def sound(
         return Sounding(list(_in_bursts(demodulator)), demodulator.waveform.grid.bandwidth_hz, source)
     references = named(reference) if isinstance(reference, str) else [reference]
     (low, high), rate_hz = references[0].band_hz, references[0].sample_rate_hz
-    if stream.known_rate_hz != rate_hz and 2 * max(-low, high) > _PASSBAND * min(rate_hz, stream.known_rate_hz):
+    if stream.known_rate_hz != rate_hz and max(-low, high) > phy.dsp.PASSBAND * min(rate_hz, stream.known_rate_hz):
         raise ValueError(
             f"{references[0].name} is too wide to resample from {stream.known_rate_hz:g} S/s; record at {rate_hz:g}"
         )
@@ -126,17 +125,26 @@ def _of_references(
                 time_s = match.start / reference.sample_rate_hz + float(fit.delays_s[abs(fit.gains).argmax()])
                 offset_hz, snr_db = match.offset * reference.sample_rate_hz, 10 * math.log10(fit.snr)
                 yield Occurrence(round(time_s * rate_hz), time_s, offset_hz, snr_db, reference.name, fit)
-        tape.forget(start - length)
+        tape.forget(start - 2 * length)
 
 
 def _measure(tape: Tape, reference: Reference, match: Match) -> Fit:
-    rate_hz, (low, high), length = reference.sample_rate_hz, reference.band_hz, len(reference.samples)
-    if reference.prefix:  # any window inside the prefix holds each path's copy whole, only rotated
-        early, late = reference.prefix // 4, reference.prefix - reference.prefix // 4
-        sent = np.roll(reference.samples, early)
-    else:
-        early, late = (min(length // 4, round(cells * rate_hz / (high - low))) for cells in (_EARLY_CELLS, _LATE_CELLS))
-        sent = np.pad(reference.samples, (early, late))
+    if reference.prefix:
+        return _fit(tape, reference, match, reference.prefix // 4, reference.prefix - reference.prefix // 4)
+    # What surrounds the reference counts as noise, so a wide look is followed by one no wider than the paths.
+    rate_hz, (low, high) = reference.sample_rate_hz, reference.band_hz
+    reach, margin = (
+        min(len(reference.samples) // 4, round(n * rate_hz / (high - low))) for n in (_REACH_CELLS, _MARGIN_CELLS)
+    )
+    delays = _fit(tape, reference, match, reach, reach).delays_s * rate_hz
+    return _fit(tape, reference, match, *(min(reach, margin + max(0, round(side.max()))) for side in (-delays, delays)))
+
+
+def _fit(tape: Tape, reference: Reference, match: Match, early: int, late: int) -> Fit:
+    """Of the paths within so many samples of the match."""
+    rate_hz, (low, high) = reference.sample_rate_hz, reference.band_hz
+    # Any window inside a prefix holds each path's copy whole, only rotated.
+    sent = np.roll(reference.samples, early) if reference.prefix else np.pad(reference.samples, (early, late))
     received = phy.dsp.turn(tape.read(match.start - early, match.start - early + len(sent)), (0, -match.offset))
     frequencies_hz = fft.fftshift(fft.fftfreq(len(sent), 1 / rate_hz))
     spectra = fft.fftshift(fft.fft([received, sent]), axes=1)[:, (frequencies_hz >= low) & (frequencies_hz <= high)]

@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import final
+from typing import IO, Any, final
 
 import numpy as np
 
@@ -103,20 +103,24 @@ class Recorded(Channel):
     def load(cls, path: str | Path) -> Recorded:
         with Path(path).open("rb") as file:
             try:
-                with zipfile.ZipFile(file) as archive:
-                    if sum(member.file_size for member in archive.infolist()) > 32 * MAX_GAINS:
-                        raise OverflowError
-                    arrays = {
-                        Path(name).stem: np.lib.format.read_array(archive.open(name)) for name in archive.namelist()
-                    }
-                about = json.loads(str(arrays["about"]))
-                if about["format"] == FORMAT and about["version"] > FORMAT_VERSION:
-                    raise NotImplementedError
-                snapshots, facts = (arrays["gains"], arrays["delays_s"]), {name: about[name] for name in _FACTS}
-            except OverflowError:
-                raise ValueError(f"{path} is too large: a recorded channel has at most {MAX_GAINS} gains") from None
-            except NotImplementedError:
-                raise ValueError(f"{path} was saved by a newer Perilune; upgrade to load it") from None
-            except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError):
-                raise ValueError(f"{path} is not a recorded channel, or is damaged; `iq sound` makes one") from None
-        return cls(*snapshots, **facts)
+                stored = _arrays(file)
+                about = json.loads(str(stored["about"])) if stored else {}
+                readable = about.get("format") == FORMAT and about["version"] <= FORMAT_VERSION
+                arguments: dict[str, Any] = {
+                    name: (stored | about)[name] for name in ("gains", "delays_s", *_FACTS) if readable
+                }
+            except (zipfile.BadZipFile, zlib.error, EOFError, AttributeError, KeyError, TypeError, ValueError):
+                about, arguments = {}, {}
+        if arguments:
+            return cls(**arguments)
+        if about.get("format") == FORMAT:
+            raise ValueError(f"{path} was saved by a newer Perilune; upgrade to load it")
+        raise ValueError(
+            f"{path} is not a recorded channel of at most {MAX_GAINS} gains, or is damaged; see `iq sound`"
+        )
+
+
+def _arrays(file: IO[bytes]) -> dict[str, np.ndarray]:
+    with zipfile.ZipFile(file) as archive:
+        small = sum(member.file_size for member in archive.infolist()) <= 32 * MAX_GAINS
+        return {Path(name).stem: np.lib.format.read_array(archive.open(name)) for name in archive.namelist() if small}

@@ -1,3 +1,4 @@
+import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -127,11 +128,9 @@ def test_a_pass_delays_shifts_and_weakens_a_tone_as_its_track_says():
 
 
 def test_a_satellite_that_sets_is_noted_and_one_below_the_horizon_is_refused():
-    setting = phy.CircularPass(600, min_elevation_deg=0)
+    setting = phy.CircularPass(600, min_elevation_deg=0, carrier_hz=1e6)
     with pytest.warns(hil.CaptureWarning, match="sets"):
-        out = emulated(
-            np.ones(2000), rate=1e3, orbit=phy.CircularPass(600, min_elevation_deg=0, after_s=setting.duration_s - 1)
-        )
+        out = emulated(np.ones(2000), rate=1e3, orbit=dataclasses.replace(setting, after_s=setting.duration_s - 1))
     assert not out[1300:].any()
     with pytest.raises(ValueError, match="below the horizon"):
         emulated(np.ones(10), orbit=phy.CircularPass(600, after_s=-300))
@@ -157,7 +156,7 @@ def test_the_hardware_flaws_have_their_textbook_sizes():
     noise = 0.2 * narrow_noise(100_000)
     assert decibels(emulated(noise, adc_bits=8) - noise) == pytest.approx(10 * np.log10(2 * 2.0**-14 / 12), abs=0.05)
     with pytest.warns(hil.CaptureWarning, match="clipped"):
-        assert abs(emulated(noise, adc_bits=8, gain_db=20).real).max() < 1
+        assert abs(emulated(noise, adc_bits=8, gain_db=20).real).max() == 1
 
 
 def test_the_amplifier_distorts_at_the_same_power():
@@ -207,3 +206,38 @@ def test_the_orbit_command_writes_the_link_budget_of_tr_38_821(tle, capsys):
     for flags, cause in (("", "give --tle"), (f"--tle {tle}", "--station"), ("--altitude-km 600 --start 0", "--start")):
         assert main(["orbit", *flags.split()]) == 2
         assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("start", [35_000, 4_032_468])
+@pytest.mark.parametrize("floor", [0, 1e-6, 4e-4])
+def test_one_short_burst_in_a_long_capture_sets_the_level(start, floor):
+    samples, burst = phy.complex_normal(6_000_000, floor, seed=1), hil.transmit(bytes(100), gap_s=0).read()
+    samples[start : start + len(burst)] += burst
+    out = hil.emulate(samples, sample_rate_hz=7.68e6, snr_db=10)
+    assert out.signal_power_db == pytest.approx(-14, abs=0.15)
+    assert floor > 1e-6 or out.bandwidth_hz == pytest.approx(4.5e6, rel=0.03)
+
+
+def test_a_stream_may_begin_with_a_long_silence():
+    sent = hil.transmit(b"late", gap_s=1)
+    assert hil.receive(hil.emulate(sent, snr_db=10)).bursts[0].start == sent.annotations[0].start
+
+
+def test_an_adc_fills_a_file_of_its_own_width():
+    hil.save(hil.emulate(0.2 * narrow_noise(10_000), sample_rate_hz=RATE, adc_bits=8), "a.sigmf", format="cs8")
+    assert np.array_equal(hil.load("a.sigmf").read(), emulated(0.2 * narrow_noise(10_000), adc_bits=8))
+
+
+def test_nothing_aliases_unnoticed():
+    with pytest.raises(ValueError, match="alias"):
+        emulated(np.ones(100), rate=48e3, orbit=phy.CircularPass(600))
+    with pytest.warns(hil.CaptureWarning, match="aliases"):
+        emulated(np.ones(2000), rate=1e3, drift_hz_per_s=400)
+    tone = phy.Interferer(np.exp(0.6j * np.pi * np.arange(10_000)), sample_rate_hz=RATE, sir_db=0)
+    assert decibels(emulated(np.zeros(9000), interferer=tone, interferer_offset_hz=450e3, signal_power_db=0)) < -60
+
+
+def test_doppler_is_not_removed_for_a_satellite_that_is_down(tle):
+    orbit = phy.TLEPass(phy.read_tle(tle), (53.72, 47.57), start="2020-03-10T15:40:49")
+    with pytest.raises(ValueError, match="below the horizon"):
+        hil.tune(np.ones(100), sample_rate_hz=48e3, orbit=orbit)

@@ -193,3 +193,24 @@ def test_ctrl_c_keeps_what_was_recorded():
         assert recorder.wait() == 0
     kept = hil.load("kept.sigmf").read()
     assert np.array_equal(kept, SAMPLES[: max(len(kept), 50_000)])
+
+
+def test_nan_in_a_live_stream_costs_only_itself(pusher):
+    stream = hil.source(pusher[1], sample_rate_hz=1, seconds=3)
+    pusher[0].send(np.array([1, np.nan, 2], np.complex64).tobytes())
+    with pytest.warns(hil.CaptureWarning, match="from sample 1 on"):
+        assert stream.read().tolist() == [1, 0, 2]
+
+
+@pytest.mark.parametrize(("pattern", "kind"), [("push", zmq.PULL), ("pub", zmq.SUB)])
+def test_a_peer_that_stops_reading_and_leaves_is_an_error(background, pattern, kind):
+    sent = background(hil.send, np.ones(4_000_000, np.complex64), f"zmq+{pattern}://:{(port := free_port())}")
+    with zmq.Context() as context, context.socket(kind) as peer:
+        peer.rcvhwm = 1
+        if kind == zmq.SUB:
+            peer.subscribe(b"")
+        peer.connect(f"tcp://127.0.0.1:{port}")
+        peer.recv()
+        time.sleep(0.2)
+    with pytest.raises(ConnectionError, match="went away"):
+        sent.result()

@@ -101,7 +101,8 @@ def awkward(tmp_path_factory):
         ],
         annotations=[{"sample_start": 1150, "label": "open"}, {"sample_start": 1300, "sample_count": 7}],
     )
-    return hil.load(path, channel=1)
+    with pytest.warns(hil.CaptureWarning, match="past the end"):
+        return hil.load(path, channel=1)
 
 
 def test_headers_offsets_and_annotations_are_placed(awkward):

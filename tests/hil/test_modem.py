@@ -134,7 +134,7 @@ def test_a_lost_burst_is_named_and_a_repeat_fills_it():
     samples[bursts[1].start : bursts[2].start] = 0
     (message,) = hil.receive(samples[: bursts[3].start]).messages
     assert (message.whole, message.lost, message.salvaged[:6000]) == (False, [1], DATA[:6000])
-    with pytest.raises(ValueError, match="1 of 3 bursts were lost"):
+    with pytest.raises(ValueError, match="1 of 3 bursts were lost or cut"):
         _ = message.content
     assert hil.receive(samples).content == DATA
 
@@ -180,7 +180,32 @@ def test_other_weights_are_refused(photograph):
     samples = hil.transmit(photograph[:33, :47, :1], link=other).read()
     assert hil.receive(samples, link=other).content.shape == (33, 47, 1)
     with pytest.raises(ValueError, match="sent with weights"):
-        hil.receive(samples)
+        _ = hil.receive(samples).content
+    refused, following = hil.receive(np.concatenate([samples, hil.transmit(b"next").read()])).messages
+    assert (refused.whole, following.content) == (False, b"next")
+
+
+@pytest.mark.parametrize("damage", ["zeros", "noise", "dropped", "little"])
+def test_a_picture_whose_burst_drops_out_is_not_whole_and_a_repeat_mends_it(photograph, damage):
+    picture, sent = photograph[:256, :256], hil.transmit(photograph[:256, :256], repeats=2)
+    samples, (first, second) = sent.read(), sent.annotations
+    struck = np.arange(first.start + first.count // 2, first.start + first.count)[
+        : 4000 if damage == "little" else None
+    ]
+    samples[struck] *= damage == "dropped"
+    samples = hil.emulate(samples, sample_rate_hz=RATE, snr_db=10).read()
+    samples[struck] *= damage in ("noise", "dropped")
+    samples = np.delete(samples, struck[:1000]) if damage == "dropped" else samples
+    once = hil.receive(samples[: second.start - 2000])
+    assert (once.bursts[0].crc, once.messages[0].whole) == ("cut", False)
+    assert stored_psnr(picture, hil.receive(samples).content) > stored_psnr(picture, links.Direct().send(picture)) - 0.3
+
+
+def test_a_burst_without_its_header_is_not_a_success(capsys):
+    second = hil.transmit(b"second", gap_s=0).read()
+    hil.save(np.concatenate([hil.transmit(b"first").read(), second * (np.arange(len(second)) < 2048)]), "rx.cf32")
+    assert run("receive rx.cf32") == 1
+    assert "could not be read" in capsys.readouterr().err
 
 
 def run(command):

@@ -1,10 +1,13 @@
+import gzip
 import json
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 import sigmf
 import soundfile
-from scipy.io import loadmat
+from scipy.io import loadmat, savemat
 
 import hil
 from hil.figure import measure
@@ -94,3 +97,45 @@ def test_the_commands(tmp_path, capsys):
     assert (summary["samples"], summary["sample_rate_hz"], summary["datatype"]) == (3001, 1e6, "ci16_le")
     assert summary["mean_power_db"] == pytest.approx(-6.02, abs=0.01)
     assert (tmp_path / "b.png").stat().st_size > 10_000
+
+
+def test_names_give_urhs_decimals_and_gqrxs_time():
+    for name in ("USRP-433_92MHz-2_5MSps.cf32", "gqrx_20230806_151838_433920000_2500000_fc.raw"):
+        TONE.tofile(name)
+        capture = hil.load(name)
+        assert (capture.center_frequency_hz, capture.sample_rate_hz) == (433.92e6, 2.5e6)
+    assert capture.segments[0].datetime == "2023-08-06T15:18:38Z"
+    with pytest.warns(hil.CaptureWarning, match="start time"):
+        hil.save(capture, "a.mat")
+
+
+def test_matlab_arrays_i_and_q_are_one_signal():
+    savemat("a.mat", {"Q": TONE.imag, "i": TONE.real, "fc": np.nan})
+    assert np.array_equal(hil.load("a.mat").read(), TONE)
+    assert hil.load("a.mat").center_frequency_hz is None
+
+
+@pytest.mark.parametrize("kind", ["zip", "gz"])
+def test_a_flipped_bit_in_a_compressed_archive_is_named(kind):
+    hil.save(TONE, "a.sigmf-meta")
+    hil.save(TONE, "b.sigmf")
+    with zipfile.ZipFile("zip", "w") as archive:
+        for name in ("a.sigmf-data", "a.sigmf-meta"):
+            archive.write(name)
+    content = bytearray(Path("zip").read_bytes() if kind == "zip" else gzip.compress(Path("b.sigmf").read_bytes(), 0))
+    content[9000] ^= 1
+    Path(f"c.sigmf.{kind}").write_bytes(content)
+    with pytest.raises(ValueError, match="not a whole SigMF archive"):
+        hil.load(f"c.sigmf.{kind}", verify=False).read()
+
+
+def test_sigmf_keeps_extensions_and_each_captures_own_keys():
+    TONE.tofile("a.sigmf-data")
+    extensions = [{"name": "my", "version": "1.0.0", "optional": True}]
+    header = {"core:datatype": "cf32_le", "core:extensions": extensions}
+    Path("a.sigmf-meta").write_text(
+        json.dumps({"global": header, "captures": [{"core:sample_start": 0, "my:gain": 3}]})
+    )
+    hil.save(hil.load("a.sigmf-meta"), "b.sigmf-meta")
+    copy = json.loads(Path("b.sigmf-meta").read_text())
+    assert (copy["global"]["core:extensions"], copy["captures"][0]["my:gain"]) == (extensions, 3)

@@ -112,3 +112,13 @@ def test_the_fine_tuning_example_runs(photograph, monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert "Sounded 6 snapshots" in printed
     assert "nan" not in printed.partition("Fine-tuned on the recordings: ")[2]
+
+
+@pytest.mark.parametrize(("gains", "delay"), [([1, 0.5], 200), ([0.6, 1], 12)])
+def test_late_echoes_and_weak_first_paths_are_kept(gains, delay):
+    chips = 1.0 - 2 * phy.random_bits(1023, seed=1)
+    heard = gains[0] * np.pad(chips, (900, 900)) + gains[1] * np.pad(chips, (900 + delay, 900 - delay))
+    channel = hil.sound(phy.add_noise(heard, 1e-3, seed=1), hil.Reference(chips, 5e6), sample_rate_hz=5e6).channel
+    strong = abs(channel.gains) > 0.1
+    np.testing.assert_allclose(abs(channel.gains[strong]), gains, atol=0.02)
+    assert np.diff(channel.delays_s[strong]) * 5e6 == pytest.approx(delay, abs=0.05)

@@ -27,6 +27,9 @@ TargetArgument = Annotated[
 ]
 
 
+waveform_option = option("standard, long, narrow, narrow-long, wide or wide-long.", "standard")
+
+
 class Loading(Scenario):
     format: str | None = option("The type of raw samples: cf32, cs16, cs8, cu8, or a SigMF name such as ci16_be.")
     rate: str | None = option("The sample rate in Hz, such as 2.4M; overrides the file's.")
@@ -61,6 +64,8 @@ class Reading(Patience, Loading):
                 raise ValueError("--seconds applies to live sources; leave it out")
             yield hil.Stream.of(self.load(source))
             return
+        if self._given("input_channel", "recording"):
+            raise ValueError("--input-channel and --recording apply to files; leave them out")
         options = self.model_dump(include={"format", "seconds", "timeout_s"})
         with hil.source(source, sample_rate_hz=self.rate, center_frequency_hz=self.frequency, **options) as stream:
 
@@ -104,7 +109,7 @@ class Tuning(OrbitOptions):
 
 
 class Searching(Tuning, Reading):
-    waveform: str = option("standard, long, narrow, narrow-long, wide or wide-long.", "standard")
+    waveform: str = waveform_option
     max_offset_hz: Number = option("How far off the carrier may be.", 50e3, ge=0)
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import json
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -43,30 +44,36 @@ def receive(
     written: list[Path] = []
     with options.open(source) as stream:
         search = options.model_dump(include={"waveform", "max_offset_hz"}) | options.tuning(stream)
-        heading = [_HEADING]
+        counts: Counter[str] = Counter()
         for event in hil.listen(stream, link=picture_link(options.model), **search):
             if isinstance(event, hil.Burst):
                 report["bursts"] += [dataclasses.asdict(event)] if as_json else []
-                lines, heading = [*heading, _row(event)], []
+                lines = [_row(event)] if counts["bursts"] else [_HEADING, _row(event)]
+                counts.update(bursts=1, unread=event.crc == "no header", repeated=bool(event.repeats_left))
             else:
-                where = _write(event, target, options.overwrite, written)
+                where = None if event.refusal else _write(event, target, options.overwrite, written)
                 report["messages"].append({name: getattr(event, name) for name in _FACTS} | {"path": where})
+                counts["whole" if event.whole else "damaged"] += 1
                 lines = [f"Wrote the {event.kind} to {where}" if event.whole else _damaged(event, where)]
             if not as_json:
                 say(target, "\n".join(lines))
-            if sum(message["whole"] for message in report["messages"]) == options.messages:
+            if counts["whole"] == options.messages:
                 break
     if as_json:
         say(target, json.dumps(report, indent=1))
+    for refusal in filter(None, (message["refusal"] for message in report["messages"])):
+        raise ValueError(refusal)
     if not report["messages"]:
         rate = "--rate" if stream.sample_rate_hz else "--rate (the waveform's was assumed)"
-        found = "no burst was found" if heading else "no burst could be read"
+        found = "no burst could be read" if counts["bursts"] else "no burst was found"
         print(f"perilune: {found}; check --waveform, {rate}, --offset-hz and --mirrored", file=sys.stderr)
-    if not (report["messages"] and all(message["whole"] for message in report["messages"])):
+    elif counts["unread"]:
+        print(f"Note: {counts['unread']} of the bursts could not be read; a message may be missing", file=sys.stderr)
+    if counts["damaged"] or not counts["whole"] or (counts["unread"] and not counts["repeated"]):
         raise typer.Exit(NOT_WHOLE)
 
 
-_FACTS = ("kind", "name", "bursts", "lost", "whole")
+_FACTS = ("kind", "name", "bursts", "lost", "whole", "refusal")
 
 
 def _row(burst: "hil.Burst") -> str:
@@ -77,6 +84,8 @@ def _row(burst: "hil.Burst") -> str:
 
 
 def _damaged(message: "hil.Message", where: str | None) -> str:
+    if message.refusal:
+        return f"The {message.kind} is refused"
     return f"The {message.kind} is damaged: {message.damage}. " + (f"What arrived is in {where}" if where else "")
 
 

@@ -9,14 +9,14 @@ import typer
 import hil
 from perilune.cli.flags import JsonFlag, flags_from, given
 from perilune.cli.iq.endpoints import Overwriting, Searching, SourceArgument
-from perilune.scenario import option
+from perilune.scenario import load_beside, option
 from perilune.settings import checked
 from phy.atomic import check_free
 
 _COLUMNS = ("start", "time_s", "offset_hz", "snr_db", "reference")
 
 
-class Sounding(Overwriting, Searching):
+class SoundingOptions(Overwriting, Searching):
     reference: str | None = option(
         "wifi-ltf, lte-pss, nr-pss-15k, nr-pss-30k (the last three may end in :0, :1 or :2), or an IQ file of what was "
         "sent; bursts of --waveform if left out."
@@ -27,14 +27,14 @@ class Sounding(Overwriting, Searching):
             return self.reference
         from hil.sounding.references import MAX_SAMPLES
 
-        sent = hil.load(self.reference)
+        sent = load_beside(self.reference)
         rate_hz = sent.sample_rate_hz or stream.known_rate_hz
         if len(sent) > MAX_SAMPLES:
             raise ValueError(f"a reference has at most {MAX_SAMPLES} samples, and {sent.path} has {len(sent)}")
         return hil.Reference(sent.read(), rate_hz, name=sent.path.name)
 
 
-@flags_from(Sounding)
+@flags_from(SoundingOptions)
 def sound(
     source: SourceArgument,
     target: Annotated[Path | None, typer.Argument(help="The recorded channel to write, such as channel.npz.")] = None,
@@ -42,7 +42,7 @@ def sound(
     **flags: Any,
 ) -> None:
     """Find a known signal, and save the channel that it crossed, for --channel."""
-    options = checked(Sounding, **given(flags))
+    options = checked(SoundingOptions, **given(flags))
     if target is not None:
         check_free(target, options.overwrite)
     with options.open(source) as stream:

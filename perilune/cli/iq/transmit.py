@@ -11,7 +11,7 @@ import typer
 import hil
 from hil.live.address import PIPE
 from perilune.cli.flags import flags_from, given
-from perilune.cli.iq.endpoints import TargetArgument, Writing, say
+from perilune.cli.iq.endpoints import TargetArgument, Writing, say, waveform_option
 from perilune.scenario import lower_case, option
 from perilune.settings import Count, Number, checked, parse_values
 
@@ -20,7 +20,7 @@ _SHORT_PREAMBLE_LIMIT_DB = -3
 
 
 class Transmitting(Writing):
-    waveform: str = option("standard, long, narrow, narrow-long, wide or wide-long.", "standard")
+    waveform: str = waveform_option
     payload: Annotated[Literal["file", "picture"] | None, lower_case] = option(
         "file sends the exact bytes, and picture a semantic link's symbols; by the extension if left out."
     )
