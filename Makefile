@@ -21,6 +21,7 @@ lint: $(INSTALLED)
 
 benchmark: $(INSTALLED)
 	$(BIN)/python -m benchmarks.coded_links $(if $(AFF3CT),--aff3ct $(AFF3CT))
+	$(BIN)/python -m benchmarks.index_modulation
 	$(BIN)/python -m benchmarks.picture_links
 	$(BIN)/python -m benchmarks.iq_files
 	$(BIN)/python -m benchmarks.iq_streams

@@ -1,8 +1,9 @@
 """Whole links, wired from `phy` and `semantic`.
 
-- `Coded`: random bits through a code, a modulation and a channel.
+- `Coded`: random bits through a code, a modulation and a channel. `IndexModulated`: the same with index bits.
 - `Direct`: pictures over one hop, as a Keras model; `load` reads a saved one.
-- `Hop`, which carries a `Transmission`; `ChannelLayer`; and the callback `RefreshChannels`: parts for your own models.
+- `Hop`, which carries a `Transmission`; `ChannelLayer`, `IndexLayer`; and the callback `RefreshChannels`: parts for
+  your own models.
 - `Sweepable`, `Rate` and `Reference`: what `perilune.sweep` needs from a link.
 
 `__init__.pyi` lists the names; each is imported on first use.

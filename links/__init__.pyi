@@ -1,9 +1,11 @@
 from .coded import Coded as Coded
 from .direct import Direct as Direct
+from .index_modulated import IndexModulated as IndexModulated
 from .layers.channel import ChannelLayer as ChannelLayer
 from .layers.channel import RefreshChannels as RefreshChannels
 from .layers.hop import Hop as Hop
 from .layers.hop import Transmission as Transmission
+from .layers.index import IndexLayer as IndexLayer
 from .models import load as load
 from .sweepable import Rate as Rate
 from .sweepable import Reference as Reference

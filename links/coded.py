@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import phy
+from links.bit_link import MAX_BLOCK_SAMPLES, BitLink
 from links.coded_references import references
-from links.sweepable import Point, Rate, Reference, Sweepable
+from links.sweepable import Point, Rate, Reference
 
 # Raise this when a change alters what a seed produces in distribution, so that old runs are not extended.
 REVISION = 1
-MAX_BLOCK_SAMPLES = 4_000_000
 # About a millisecond of work: long beside Python's overhead, and small enough for the last-level cache.
 _BATCH_BITS = 2**20
 
 
 @final
-class Coded(Sweepable):
+class Coded(BitLink):
     """A block of bits, encoded, sent through its own draw of the channel, and decoded.
 
     `code` is a `phy.Code`, a `phy.Payload` or None. `modulation` is a name, a list of points or a
@@ -70,7 +70,6 @@ class Coded(Sweepable):
 
     @property
     def snr_minus_ebn0_db(self) -> float:
-        """Information bits per symbol, less the energy spent on pilots and prefix."""
         return 10 * math.log10(self.codec.k / self.codec.symbols / self.air.overhead)
 
     @property
@@ -91,18 +90,8 @@ class Coded(Sweepable):
     def batch_size(self) -> int:
         return max(1, _BATCH_BITS // max(self.codec.code.n, 2 * self.air.workload(self.codec.symbols)))
 
-    def point(self, **axes: float) -> Point:
-        if set(axes) not in ({"snr_db"}, {"ebn0_db"}):
-            raise ValueError(f"give the points as either snr_db or ebn0_db; got {', '.join(axes) or 'neither'}")
-        snr_db = axes["snr_db"] if "snr_db" in axes else axes["ebn0_db"] + self.snr_minus_ebn0_db
-        self.air.noise_variance(snr_db)
-        return {"snr_db": snr_db}
-
-    def coordinates(self, point: Point) -> dict[str, float]:
-        return {"snr_db": point["snr_db"], "ebn0_db": point["snr_db"] - self.snr_minus_ebn0_db}
-
     def references(self, points: Sequence[Point]) -> Sequence[Reference]:
-        return references(self.codec, self.air, [point["snr_db"] for point in points], self.snr_minus_ebn0_db)
+        return references(self.codec, self.air, [point["snr_db"] for point in points], self.reference)
 
     def send(self, bits: ArrayLike, *, snr_db: float, seed: Any) -> np.ndarray:
         """Your own bits (..., k) through the link: what the receiver decodes."""

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,19 +16,18 @@ _SLIGHT_INTERFERENCE = 1e-5
 _MAX_IRREGULAR_POINTS = 64
 
 
-def references(codec: Any, air: phy.Air, snr_db: Sequence[float], snr_minus_ebn0_db: float) -> list[Reference]:
+def references(
+    codec: Any, air: phy.Air, snr_db: Sequence[float], reference: Callable[..., Reference]
+) -> list[Reference]:
     if not air.channel.has_closed_form or air.interferer:
         return []
     span = np.linspace(min(snr_db), max(snr_db), _LINE_POINTS)
-    return list(_references(codec, air, span, snr_minus_ebn0_db))
+    return list(_references(codec, air, span, reference))
 
 
-def _references(codec: Any, air: phy.Air, snr_db: np.ndarray, offset_db: float) -> Iterator[Reference]:
-    def reference(label: str, rates: list[str], at_db: Any, values: Any = ()) -> Reference:
-        at_db = np.atleast_1d(at_db)
-        positions = {"snr_db": at_db.tolist(), "ebn0_db": (at_db - offset_db).tolist()}
-        return Reference(label, rates, positions, np.asarray(values).tolist())
-
+def _references(
+    codec: Any, air: phy.Air, snr_db: np.ndarray, reference: Callable[..., Reference]
+) -> Iterator[Reference]:
     modulation, channel = codec.modulation, air.channel
     where = f"{channel}, {channel.rx_antennas} antennas" if channel.rx_antennas > 1 else str(channel)
     tractable = modulation.axis_levels is not None or len(modulation.points) <= _MAX_IRREGULAR_POINTS

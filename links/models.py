@@ -8,6 +8,7 @@ from typing import Any
 
 import keras
 
+import links.layers.index  # noqa: F401
 import phy
 import semantic.networks.presets  # noqa: F401  (registers the networks)
 from links.direct import Direct

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from perilune.scenario import AirOptions, Scenario, lower_case, option
+from perilune.index_options import OPTIONS, IndexOptions, Scheme
+from perilune.scenario import Scenario, lower_case, option
 from perilune.settings import Count, Effort, parse_values
 
 _CODES = "none, none:K, ldpc:K,N, payload:K,N, ccsds:K, ccsds:K,RATE or conv:K,G1,G2 with octal generators"
@@ -14,7 +15,7 @@ class _CodingOptions(Scenario):
     code: Annotated[str, lower_case] = option(f"{_CODES}.", "none")
     decoder: Annotated[str | None, lower_case] = option("LDPC: layered (the default), flooding or layered-float.")
     iterations: Count | None = option("LDPC: the most iterations; 20 if left out.")
-    modulation: str = option("bpsk, qpsk, 8psk, 16qam to 1024qam, 16apsk, 32apsk, or points: 1,1j,-1j,-1.", "qpsk")
+    modulation: str = option("bpsk, qpsk, 8psk, 8qam to 4096qam, 16apsk, 32apsk, or points: 1,1j,-1j,-1.", "qpsk")
     demapping: Annotated[str | None, lower_case] = option("exact (the default with a code) or max-log.")
 
     def _code(self) -> Any:
@@ -49,6 +50,14 @@ class _CodingOptions(Scenario):
             ) from None
 
 
+class _Scheme(Scenario):
+    scheme: Scheme = option("plain, or index modulation: fa-im, sm or ofdm-im.", "plain")
+    index: bool = option("--no-index runs the scheme's baseline, with the index bits moved into the symbols.", True)
+    slots: Count | None = option(
+        "Index modulation without a code: slots for each draw of the channel; 500 if left out."
+    )
+
+
 class _Points(Scenario):
     ebn0: Any = option("Eb/N0 in dB: START:STOP:STEP or a,b,c.")
     snr: Any = option("Es/N0 in dB, in place of --ebn0.")
@@ -60,7 +69,7 @@ class _Output(Scenario):
     theory: bool = option("Draw closed forms and capacity limits on the plot.", True)
 
 
-class BerScenario(_Output, Effort, _Points, AirOptions, _CodingOptions):
+class BerScenario(_Output, Effort, _Points, IndexOptions, _Scheme, _CodingOptions):
     """pydantic lists the fields of the last base first, and the help follows that order."""
 
     def axes(self) -> dict[str, list[float]]:
@@ -72,4 +81,14 @@ class BerScenario(_Output, Effort, _Points, AirOptions, _CodingOptions):
     def link(self) -> Any:
         import links
 
-        return links.Coded(self._code(), self._modulation(), demapping=self.demapping, **self.air())
+        if self.scheme == "plain":
+            self._refuse("scheme plain", "index", "slots", *OPTIONS)
+            return links.Coded(self._code(), self._modulation(), demapping=self.demapping, **self.air())
+        self._refuse(self.scheme, "demapping")
+        if self.code.replace(" ", "").startswith("none:"):
+            raise ValueError("with index modulation, --slots sets the length of an uncoded block; use --code none")
+        code = self._code()
+        link = links.IndexModulated(
+            None if self.code == "none" else code, self._modulation(), self.index_air(self.scheme), slots=self.slots
+        )
+        return link if self.index else link.without_index()

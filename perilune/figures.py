@@ -21,6 +21,8 @@ _TITLES = {
     "ratio": "Bandwidth ratio",
     "bler": "Block error rate",
     "ber": "Bit error rate",
+    "index_error_rate": "Index error rate",
+    "symbol_error_rate": "Symbol error rate",
 }
 _MARKERS = "osD^PX*"
 _FORMATS = ("png", "pdf", "svg", "eps", "jpg")
@@ -73,7 +75,9 @@ def _draw_rates(figure: Figure, curves: list[Curve], axis: str, theory: bool) ->
     own = [name.removesuffix("_high") for name in curves[0].columns if name.endswith("_high")]
     rates = [rate for rate in dict.fromkeys([*RATES, *own]) if any(rate in curve.columns for curve in curves)]
     legend: dict[str, Any] = {}
-    for rate, panel in zip(rates, figure.subplots(1, len(rates), squeeze=False)[0], strict=True):
+    rows = 2 if len(rates) == 4 else 1
+    figure.set_figheight(figure.get_figheight() + 3.5 * (rows - 1))
+    for rate, panel in zip(rates, figure.subplots(rows, len(rates) // rows, squeeze=False).flat, strict=True):
         panel.set(
             xlabel=_TITLES.get(axis, axis), ylabel=_TITLES.get(rate, rate), yscale="log", ylim=_limits(curves, rate)
         )
@@ -121,7 +125,9 @@ def _draw_curve(panel: Any, curve: Curve, label: str, axis: str, rate: str, inde
 def _draw_references(panel: Any, curves: list[Curve], axis: str, rate: str) -> dict[str, Any]:
     drawn, styles = {}, itertools.cycle(["--", ":", "-."])
     for index, curve in enumerate(curves):
-        for reference, style in zip(curve.references, styles, strict=False):
+        style_of = dict(zip(dict.fromkeys(reference.label for reference in curve.references), styles, strict=False))
+        for reference in curve.references:
+            style = style_of[reference.label]
             if rate in reference.rates and axis in reference.positions:
                 look = {"color": "0.3" if len(curves) == 1 else f"C{index}", "linestyle": style, "linewidth": 1}
                 x = reference.positions[axis]

@@ -11,10 +11,21 @@ from perilune.folder import RECORD
 from perilune.record import Record
 
 AXES = ("ebn0_db", "snr_db")
-RATES = ("bler", "ber")
+RATES = ("bler", "ber", "index_error_rate", "symbol_error_rate")
 MAX_TABLE_BYTES = 10_000_000
-_COUNTS = ("blocks", "block_errors", "bits", "bit_errors", "transmissions", "lost")
-_FRACTIONS = ("ber", "bler", "ber_low", "ber_high", "bler_low", "bler_high")
+_COUNTS = (
+    "blocks",
+    "block_errors",
+    "bits",
+    "bit_errors",
+    "slots",
+    "index_errors",
+    "symbols",
+    "symbol_errors",
+    "transmissions",
+    "lost",
+)
+_FRACTIONS = (*sorted(RATES), *(rate + end for rate in sorted(RATES) for end in ("_low", "_high")))
 _TEXTS = ("scheme", "setting")
 _QUALITY = tuple(name + end for name in ("psnr_db", "ms_ssim", "lost_fraction") for end in ("", "_low", "_high"))
 _MAY_BE_EMPTY = (*_QUALITY[1:], "papr_db", "parameters", "gflops", "run_time_s", "seconds")

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr
 
 from perilune.settings import Count, Number, Settings, checked, parse_values
 
-MAX_SCENARIO_BYTES = 1_000_000
+MAX_SCENARIO_BYTES, MAX_RUNS = 1_000_000, 100
 _CHANNELS = (
     "awgn, rayleigh, rician, shadowed-rician, ntn-tdl-a to ntn-tdl-d, ntn-tdla100, ntn-tdlc5, or a file from `iq sound`"
 )
@@ -147,11 +147,40 @@ Kind = TypeVar("Kind", bound=Scenario)
 
 def resolve(kind: type[Kind], path: Path | None, flags: dict[str, Any]) -> Kind:
     """The scenario in the file at `path`, if any, with `flags` laid over it."""
+    return _overlaid(kind, {} if path is None else _read(path), flags)
+
+
+def resolve_runs(kind: type[Kind], path: Path | None, flags: dict[str, Any]) -> list[Kind]:
+    """The same for a file that may have `[[runs]]`: tables that each add a label and change some options."""
     stored = {} if path is None else _read(path)
-    if flags.keys() & {"ebn0", "snr"}:
-        stored = {name: value for name, value in stored.items() if name not in ("ebn0", "snr")}
-    scenario = checked(kind, **(stored | flags))
-    scenario._from_file = stored.keys() - flags.keys()
+    runs = stored.pop("runs", None)
+    if runs is None:
+        return [_overlaid(kind, stored, flags)]
+    if not (isinstance(runs, list) and 2 <= len(runs) <= MAX_RUNS and all(isinstance(run, dict) for run in runs)):
+        raise ValueError(f"{path}: runs must be 2 to {MAX_RUNS} tables, each headed [[runs]]")
+    runs = [_spelt(path, run) for run in runs]
+    if (
+        "label" in flags
+        or any("out" in run for run in runs)
+        or len({slug(run.get("label", "")) for run in runs} - {""}) < len(runs)
+    ):
+        raise ValueError(f"{path}: each of the [[runs]] needs a label of its own, which also names its folder")
+    return [_overlaid(kind, _laid_over(stored, run), flags) for run in runs]
+
+
+def slug(label: object) -> str:
+    return re.sub(r"[\W_]+", "-", str(label).lower()).strip("-")[:60]
+
+
+def _laid_over(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    axes = {"ebn0", "snr"} if above.keys() & {"ebn0", "snr"} else set()
+    return {name: value for name, value in below.items() if name not in axes} | above
+
+
+def _overlaid(kind: type[Kind], stored: dict[str, Any], flags: dict[str, Any]) -> Kind:
+    options = _laid_over(stored, flags)
+    scenario = checked(kind, **options)
+    scenario._from_file = options.keys() - flags.keys()
     return scenario
 
 
@@ -162,6 +191,10 @@ def _read(path: Path) -> dict[str, Any]:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise ValueError(f'{path} is not TOML in UTF-8: {error}; text such as "0:3:1" needs quotes') from None
+    return _spelt(path, table)
+
+
+def _spelt(path: Path | None, table: dict[str, Any]) -> dict[str, Any]:
     options = {key.lower().replace("-", "_"): value for key, value in table.items()}
     if len(options) < len(table):
         raise ValueError(f"{path} sets one option twice, under different spellings")

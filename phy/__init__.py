@@ -6,6 +6,8 @@
 - Channels: `AWGN`, `Rayleigh`, `Rician`, `ShadowedRician`, `NTNTDL`, `SionnaChannel`, `Recorded`. Each draws `Paths`.
 - Symbols through a channel and an equaliser: `Air`, on an `OFDM` grid or without one, perhaps under an
   `Interferer`.
+- Index modulation: `IndexModulation` and its `Slots`, sent by a `PortAir` or a `SubcarrierAir`; `SlotCodec`,
+  `union_bounds`. Ports: `Aperture`, `GeometricPorts`, `JakesPorts`, `IndependentPorts`, `select_ports`.
 - Amplifiers: `Rapp`, `Saleh`, `papr_db`.
 - Orbits: `Geometry`, `LinkBudget`; `CircularPass` and `TLEPass` (with `read_tle`), which give a `Track`.
 - Blocks of samples: the module `dsp`.

@@ -1,5 +1,6 @@
 """The named constellations, before normalisation. Point i carries the bits of i, most significant first."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -19,6 +20,19 @@ def square(levels: np.ndarray) -> np.ndarray:
     digits = np.arange(len(levels) ** 2)[:, None] >> np.arange(2 * axis_bits)[::-1] & 1
     weights = 1 << np.arange(axis_bits)[::-1]
     return levels[digits[:, ::2] @ weights] + 1j * levels[digits[:, 1::2] @ weights]
+
+
+def _qam(bits: int) -> np.ndarray:
+    """With an odd number of bits, a Gray rectangle whose outer columns fold onto its top and bottom: a cross."""
+    if bits % 2 == 0:
+        return square(gray_pam(bits // 2))
+    across, up = (axis.ravel() for axis in np.meshgrid(gray_pam(bits // 2 + 1), gray_pam(bits // 2), indexing="ij"))
+    if bits == 3:
+        return across + 1j * up
+    unit, x, y = 2 ** (bits // 2 - 1), abs(across), abs(up)
+    folded = np.where(y > unit, x - 2 * unit + 1j * (4 * unit - y), 4 * unit - x + 1j * (y + 2 * unit))
+    quadrant = np.where(x > 3 * unit, folded, x + 1j * y)
+    return np.sign(across) * quadrant.real + 1j * np.sign(up) * quadrant.imag
 
 
 def _gray_psk(order: int) -> np.ndarray:
@@ -50,10 +64,7 @@ NAMED: dict[str, Callable[[], np.ndarray]] = {
     "bpsk": lambda: gray_pam(1),
     "qpsk": lambda: square(gray_pam(1)),
     "8psk": lambda: _gray_psk(8),
-    "16qam": lambda: square(gray_pam(2)),
-    "64qam": lambda: square(gray_pam(3)),
-    "256qam": lambda: square(gray_pam(4)),
-    "1024qam": lambda: square(gray_pam(5)),
+    **{f"{2**bits}qam": functools.partial(_qam, bits) for bits in range(3, 13)},
     "16apsk": _apsk16,
     "32apsk": _apsk32,
 }

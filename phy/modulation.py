@@ -26,11 +26,15 @@ MAX_POINTS = 4096
 _CACHED_SYMBOLS = 2048
 
 
+def point_table(points: np.ndarray) -> np.ndarray:
+    return np.array([points.real, points.imag, abs(points) ** 2], np.float32)
+
+
 @dataclass(frozen=True)
 class Modulation(Described):
     """A constellation with unit mean energy, given by name or as 2^m points.
 
-    Names: bpsk, qpsk, 8psk, 16qam, 64qam, 256qam, 1024qam, 16apsk, 32apsk. Point i of a list carries the
+    Names: bpsk, qpsk, 8psk, 8qam to 4096qam in powers of two, 16apsk, 32apsk. Point i of a list carries the
     bits of i, most significant first; the list is scaled to unit mean energy.
 
     >>> qam = Modulation("16qam")
@@ -88,10 +92,9 @@ class Modulation(Described):
         return levels if np.allclose(square(levels), self.points, rtol=0, atol=1e-9) else None
 
     @cached_property
-    def _kernel_arguments(self) -> tuple[np.ndarray, int, int]:
+    def kernel_arguments(self) -> tuple[np.ndarray, int, int]:
         points, axes = (self.points, 1) if self.axis_levels is None else (self.axis_levels, 2)
-        table = np.array([points.real, points.imag, abs(points) ** 2], np.float32)
-        return table, constant(axes), constant(self.bits_per_symbol // axes)
+        return point_table(points), constant(axes), constant(self.bits_per_symbol // axes)
 
     def map(self, bits: ArrayLike, *, interleave: bool = False) -> np.ndarray:
         """Bits (..., n) to complex64 symbols (..., ⌈n/m⌉). The first bits are sent again to fill the last symbol.
@@ -101,7 +104,7 @@ class Modulation(Described):
         """
         planes, batch = self._planes(bits, interleave)
         symbols = np.empty((len(planes), planes.shape[2]), np.complex64)
-        map_planes(planes, *self._kernel_arguments, symbols)
+        map_planes(planes, *self.kernel_arguments, symbols)
         return symbols.reshape(*batch, planes.shape[2])
 
     def _planes(self, bits: ArrayLike, interleave: bool) -> tuple[np.ndarray, tuple[int, ...]]:
@@ -124,7 +127,7 @@ class Modulation(Described):
         received, exact = np.empty(planes.shape, dtype), constant(demapping == "exact")
         scratch = aligned_zeros(group * size, np.complex64)
         through_awgn(
-            planes, *self._kernel_arguments, exact, np.float32(noise_variance), stream_key(seed), scratch, received
+            planes, *self.kernel_arguments, exact, np.float32(noise_variance), stream_key(seed), scratch, received
         )
         return received.reshape(*batch, self.bits_per_symbol * size)
 
@@ -157,6 +160,6 @@ class Modulation(Described):
             variance = variance.reshape(rows.shape)
         planes = np.empty((len(rows), m, count), dtype)
         exact = constant(demapping == "exact")
-        if not demap_planes(rows, contiguous(variance, np.float32), *self._kernel_arguments, exact, planes):
+        if not demap_planes(rows, contiguous(variance, np.float32), *self.kernel_arguments, exact, planes):
             raise ValueError("symbols must be finite; mark an erased one with an infinite noise_variance")
         return (planes if interleave else planes.mT).reshape(*batch, m * count)

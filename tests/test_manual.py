@@ -40,8 +40,10 @@ def test_a_page_runs_and_its_links_lead_somewhere(page):
 @pytest.mark.parametrize("scenario", sorted(ROOT.glob("examples/*.toml")), ids=lambda path: path.name)
 def test_a_scenario_gives_a_falling_curve(scenario):
     assert main(["ber", str(scenario), "--max-blocks", "500", "--out", "run"]) == 0
-    ber = perilune.load("run")["ber"]
-    assert ber[0] > 5 * ber[-1]
+    curves = [perilune.load(table)["ber"] for table in Path("run").rglob("curve.csv")]
+    assert len(curves) == max(1, scenario.read_text().count("[[runs]]"))
+    assert all(ber[0] > 2 * ber[-1] for ber in curves)
+    assert curves[0][0] > 5 * min(ber[-1] for ber in curves)
 
 
 # Scripts that take arguments are run by tests/hil.

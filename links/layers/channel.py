@@ -19,17 +19,47 @@ _MIN_POWER = 1e-18
 _REFRESH_BATCHES = 32
 
 
-class ChannelLayer(keras.layers.Layer):
+class Bank(keras.layers.Layer):
+    """A layer whose fades come from a bank of draws, which `refresh` replaces and which is not saved."""
+
+    def __init__(self, name: str, seed: int | None) -> None:
+        super().__init__(dtype="float32", name=name)
+        self.seeds = keras.random.SeedGenerator(seed)
+        self.rng = np.random.default_rng(int(ops.convert_to_numpy(self.seeds.state)[0]))
+        self.built = True
+
+    def draw(self) -> tuple[np.ndarray, ...]:
+        raise NotImplementedError
+
+    def fill_bank(self, *names: str) -> list[Any]:
+        self._bank_names = names
+        return [
+            self.add_weight(
+                shape=values.shape, initializer=lambda *_, values=values, **__: values, trainable=False, name=name
+            )
+            for name, values in zip(names, self.draw(), strict=True)
+        ]
+
+    def refresh(self) -> None:
+        for name, values in zip(self._bank_names, self.draw(), strict=True):
+            getattr(self, name).assign(values)
+
+    def save_own_variables(self, store: Any) -> None:
+        pass
+
+    def load_own_variables(self, store: Any) -> None:
+        pass
+
+
+class ChannelLayer(Bank):
     """Symbols (batch, s, 2) and `snr_db` (batch,) to equalised symbols and their noise variance (batch, s).
 
-    Noise is fresh on every call. Fades come from a bank of draws, which `refresh` replaces and which is not saved.
+    Noise is fresh on every call.
     """
 
     def __init__(self, air: phy.Air, seed: int | None = None) -> None:
-        super().__init__(dtype="float32", name="channel")
+        super().__init__("channel", seed)
         self.air = air
-        self.seeds = keras.random.SeedGenerator(seed)
-        self._rng = np.random.default_rng(int(ops.convert_to_numpy(self.seeds.state)[0]))
         self._grid = None if air.ofdm is None else TensorGrid(air.ofdm)
         self._times_s = np.zeros((1, 1))
         if air.ofdm is not None:
@@ -42,31 +72,15 @@ class ChannelLayer(keras.layers.Layer):
         self._draws = (
             1 if air.channel == phy.AWGN() else max(_MIN_DRAWS, _BANK_GAINS // (one.size * self._times_s.size))
         )
-        self.gains, self.delays_s = (
-            self.add_weight(
-                shape=values.shape, initializer=lambda *_, values=values, **__: values, trainable=False, name=name
-            )
-            for name, values in zip(("gains", "delays_s"), self._draw(), strict=True)
-        )
-        self.built = True
+        self.gains, self.delays_s = self.fill_bank("gains", "delays_s")
 
-    def _draw(self) -> tuple[np.ndarray, np.ndarray]:
+    def draw(self) -> tuple[np.ndarray, ...]:
         """Gains (draws · rows, antennas, paths, nodes, 2) and delays (draws, paths)."""
-        paths = self.air.channel.draw(self._draws, self._times_s.ravel(), seed=self._rng)
+        paths = self.air.channel.draw(self._draws, self._times_s.ravel(), seed=self.rng)
         gains = np.moveaxis(paths.gains.reshape(*paths.gains.shape[:3], *self._times_s.shape), 3, 1)
         return to_pairs(gains.reshape(-1, *gains.shape[2:])), (paths.delays_s - self.air.channel.delay_s).astype(
             np.float32
         )
-
-    def refresh(self) -> None:
-        for variable, values in zip((self.gains, self.delays_s), self._draw(), strict=True):
-            variable.assign(values)
-
-    def save_own_variables(self, store: Any) -> None:
-        pass
-
-    def load_own_variables(self, store: Any) -> None:
-        pass
 
     def call(self, symbols: Any, snr_db: Any) -> tuple[Any, Any]:
         noise = ops.power(10.0, -snr_db / 10)
@@ -174,7 +188,7 @@ class RefreshChannels(keras.callbacks.Callback):
         self._batches += 1
         if self._batches % _REFRESH_BATCHES == 1:
             for layer in self.model._flatten_layers():
-                if isinstance(layer, ChannelLayer):
+                if isinstance(layer, Bank):
                     layer.refresh()
 
     on_train_batch_begin = on_test_batch_begin = on_predict_batch_begin = _count

@@ -6,15 +6,18 @@ from typing import Any
 import perilune
 from perilune.ber_scenario import BerScenario
 from perilune.cli.flags import ScenarioArgument, flags_from, given
-from perilune.cli.runs import default_folder, resumable
-from perilune.scenario import resolve
+from perilune.cli.runs import default_folder, resumable, run_all
+from perilune.scenario import resolve_runs
 from perilune.settings import Effort
 
 
 @flags_from(BerScenario)
 def ber(scenario: ScenarioArgument = None, **flags: Any) -> None:
     """Measure bit and block error rates. Run it again to resume, or to add points or errors."""
-    run(resolve(BerScenario, scenario, given(flags)))
+    scenarios = resolve_runs(BerScenario, scenario, given(flags))
+    for each in scenarios[1:]:
+        each.axes(), each.link()  # a mistake in the last run is named before the first starts
+    run_all(scenarios, scenario, run, "curves.png")
 
 
 def run(scenario: BerScenario, parent: Path = Path("runs")) -> "perilune.Curve":

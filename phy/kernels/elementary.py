@@ -53,3 +53,9 @@ def on_circle(radius: Lanes, words: Lanes) -> Complex:
     cosine = _approximate(lambda s: np.cos(np.sqrt(s)), square, 4, 0, limit)
     sine = angle * _approximate(lambda s: np.sinc(np.sqrt(s) / np.pi), square, 4, 0, limit)
     return Complex(cosine, sine) * select(words.view(np.int32) < 0, -radius, radius)
+
+
+def at_angle(radius: Lanes, words: Lanes) -> Complex:
+    """A point at `radius`, and at the uint32 `words` in 2⁻³² turns."""
+    # `on_circle` swaps the half planes in the second and fourth quadrants.
+    return on_circle(select((words << 1).view(np.int32) < 0, -radius, radius), words)

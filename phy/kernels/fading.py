@@ -1,19 +1,16 @@
 """Applying channel gains to symbols, and undoing them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from phy.kernels.build import compiled, contiguous, traced
-from phy.kernels.lanes import FLOAT_LANES, Variable, loop, maximum, splat
-from phy.kernels.memory import Buffer, Complex, Span, spans
+from phy.kernels.lanes import FLOAT_LANES, Lanes, Variable, loop, maximum, splat
+from phy.kernels.memory import Buffer, Complex, Span, Sum, spans
 
 # A fade this deep erases the symbol; the floor keeps its estimate and variance finite.
 _MIN_POWER = 1e-18
-
-
-def _zero() -> Variable:
-    return Variable(splat(0, np.float32, FLOAT_LANES))
 
 
 def _read(span: Span, values: Any) -> Any:
@@ -25,12 +22,10 @@ def _read(span: Span, values: Any) -> Any:
 def _mix_rows(weights: Buffer, basis: Buffer, out: Buffer) -> None:
     for row in loop(out.shape[0]):
         for span in spans(out.shape[1]):
-            real, imag = _zero(), _zero()
+            total = Sum()
             for term in loop(basis.shape[0]):
-                product = span.read(basis[term]) * weights[row][term]
-                real.value += product.real
-                imag.value += product.imag
-            span.write(out[row], Complex(real.value, imag.value))
+                total.add(span.read(basis[term]) * weights[row][term])
+            span.write(out[row], total.value)
 
 
 @compiled
@@ -70,18 +65,24 @@ def add_faded(symbols: np.ndarray, gains: np.ndarray, received: np.ndarray) -> N
         _add_faded(symbols[block], gains[block], received[block])
 
 
+def maximum_ratio(antennas: Lanes, heard: Callable[[Lanes], tuple[Complex, Complex]]) -> tuple[Complex, Lanes]:
+    """The unbiased symbol and 1 / Σ|gain|², where `heard(antenna)` is a received value and its gain."""
+    matched, power = Sum(), Variable(splat(0, np.float32, FLOAT_LANES))
+    for antenna in loop(antennas):
+        value, gain = heard(antenna)
+        matched.add(value * gain.conjugate())
+        power.value += gain.power()
+    inverse = 1 / maximum(power.value, _MIN_POWER)
+    return matched.value * inverse, inverse
+
+
 @traced
 def _combine(received: Buffer, gains: Buffer, noise: Buffer, leakage: Any, symbols: Buffer, variance: Buffer) -> None:
     for span in spans(symbols.shape[0]):
-        real, imag, power = _zero(), _zero(), _zero()
-        for antenna in loop(received.shape[0]):
-            gain = _read(span, gains[antenna])
-            matched = span.read(received[antenna]) * gain.conjugate()
-            real.value += matched.real
-            imag.value += matched.imag
-            power.value += gain.power()
-        inverse = 1 / maximum(power.value, _MIN_POWER)
-        span.write(symbols, Complex(real.value, imag.value) * inverse)
+        symbol, inverse = maximum_ratio(
+            received.shape[0], lambda antenna: (span.read(received[antenna]), _read(span, gains[antenna]))
+        )
+        span.write(symbols, symbol)
         span.write(variance, span.read(noise) * inverse + leakage)
 
 

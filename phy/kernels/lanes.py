@@ -211,7 +211,7 @@ def maximum(a: Lanes, b: Any) -> Lanes:
     return select(a > b, a, b)
 
 
-def clip(x: Lanes, low: float, high: float) -> Lanes:
+def clip(x: Lanes, low: Any, high: Any) -> Lanes:
     return minimum(maximum(x, low), high)
 
 

@@ -53,7 +53,7 @@ def map_planes(planes: np.ndarray, points: np.ndarray, axes: int, axis_bits: int
         map_block(planes[block], points, axes, axis_bits, symbols[block])
 
 
-def _fold_by_bit(value: Callable[[Any], Lanes], bits: int, fold: Callable[..., Lanes], neutral: float) -> list:
+def fold_by_bit(value: Callable[[Any], Lanes], bits: int, fold: Callable[..., Lanes], neutral: float) -> list:
     """For each bit, most significant first: `value(label)` folded over the labels where it is 0, and 1."""
     low_bits = min(bits, _UNROLLED_BITS)
 
@@ -80,7 +80,11 @@ def _fold_by_bit(value: Callable[[Any], Lanes], bits: int, fold: Callable[..., L
     return [[side.value for side in total] for total in totals]
 
 
-def _axis_llrs(received: list[Lanes], precision: Lanes, points: Buffer, bits: int, exact: int) -> list[Lanes]:
+def precision_of(variance: Lanes) -> Lanes:
+    return 1 / clip(variance, *_VARIANCE_RANGE)
+
+
+def closeness_to(received: list[Lanes], points: Buffer) -> Callable[[Any], Lanes]:
     def closeness(label: Any) -> Lanes:
         """−|y − p|², less the term that all points share."""
         result = -points[2][label]
@@ -88,12 +92,17 @@ def _axis_llrs(received: list[Lanes], precision: Lanes, points: Buffer, bits: in
             result = multiply_add(coordinate + coordinate, points[part][label], result)
         return result
 
-    best = _fold_by_bit(closeness, bits, maximum, -np.inf)
+    return closeness
+
+
+def _axis_llrs(received: list[Lanes], precision: Lanes, points: Buffer, bits: int, exact: int) -> list[Lanes]:
+    closeness = closeness_to(received, points)
+    best = fold_by_bit(closeness, bits, maximum, -np.inf)
     max_log = [(one - zero) * precision for zero, one in best]
     if not exact or bits == 1:
         return max_log
     peak = maximum(*best[0])
-    sums = _fold_by_bit(lambda label: exp((closeness(label) - peak) * precision), bits, operator.add, 0)
+    sums = fold_by_bit(lambda label: exp((closeness(label) - peak) * precision), bits, operator.add, 0)
     return [
         select(abs(rough) < _EXACT_LIMIT, log(one / zero), rough)
         for rough, (zero, one) in zip(max_log, sums, strict=True)
@@ -108,7 +117,7 @@ def demap_block(
     for span in spans(symbols.shape[0]):
         symbol = span.read(symbols)
         finite.value &= abs(symbol.real) + abs(symbol.imag) < np.inf
-        precision = 1 / clip(span.read(variance) if isinstance(variance, Buffer) else variance, *_VARIANCE_RANGE)
+        precision = precision_of(span.read(variance) if isinstance(variance, Buffer) else variance)
         coordinates = [[symbol.real], [symbol.imag]] if axes == 2 else [[symbol.real, symbol.imag]]
         for axis, received in enumerate(coordinates):
             for bit, llr in enumerate(_axis_llrs(received, precision, points, axis_bits, exact)):

@@ -14,6 +14,7 @@ from phy.kernels.lanes import (
     FLOAT_LANES,
     VECTOR_BYTES,
     Lanes,
+    Variable,
     builder,
     call,
     llvm_type,
@@ -51,6 +52,25 @@ class Complex:
 
     def power(self) -> Lanes:
         return multiply_add(self.real, self.real, self.imag * self.imag)
+
+
+class Sum:
+    """A complex vector that starts at zero and changes inside a loop."""
+
+    def __init__(self) -> None:
+        self._parts = [Variable(splat(0, np.float32, FLOAT_LANES)) for _ in range(2)]
+
+    @property
+    def value(self) -> Complex:
+        return Complex(self._parts[0].value, self._parts[1].value)
+
+    def add(self, term: Complex) -> None:
+        for part, more in zip(self._parts, (term.real, term.imag), strict=True):
+            part.value += more
+
+    def take(self, where: Lanes, new: Complex) -> None:
+        for part, value in zip(self._parts, (new.real, new.imag), strict=True):
+            part.value = select(where, value, part.value)
 
 
 class Buffer:
@@ -147,6 +167,25 @@ class Span:
 
     def write(self, row: Buffer, value: Lanes | Complex) -> None:
         row.store(self.start, value, self.mask)
+
+
+def vector_at(index: Any) -> Span:
+    """One whole vector of a scratch array."""
+    return Span(index * FLOAT_LANES, FLOAT_LANES, None)
+
+
+@dataclass(frozen=True)
+class ComplexScratch:
+    """Complex vectors in a float32 buffer, each as its real lanes and then its imaginary ones: no shuffles."""
+
+    floats: Buffer
+
+    def __getitem__(self, index: Any) -> Complex:
+        return Complex(*(vector_at(2 * index + part).read(self.floats) for part in range(2)))
+
+    def __setitem__(self, index: Any, value: Complex) -> None:
+        for part, lanes in enumerate((value.real, value.imag)):
+            vector_at(2 * index + part).write(self.floats, lanes)
 
 
 def spans(size: Lanes, width: int = FLOAT_LANES) -> Iterator[Span]:

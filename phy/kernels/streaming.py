@@ -3,8 +3,8 @@
 import numpy as np
 
 from phy.kernels.build import compiled, traced
-from phy.kernels.elementary import on_circle
-from phy.kernels.lanes import FLOAT_LANES, Lanes, Variable, loop, multiply_add, select, splat, vector
+from phy.kernels.elementary import at_angle
+from phy.kernels.lanes import FLOAT_LANES, Lanes, Variable, loop, multiply_add, splat, vector
 from phy.kernels.memory import Buffer, spans
 
 POSITION_BITS = 40  # of a position in the input, after the binary point
@@ -64,8 +64,7 @@ def _turn(samples: Buffer, turns: Buffer, gain: Lanes, gain_step: Lanes, out: Bu
         index = vector(range(FLOAT_LANES), np.uint64) + span.start.astype(np.uint64)
         words = (((index * turns[2] + turns[1]) * index + turns[0]) >> 32).astype(np.uint32)
         radius = multiply_add(index.astype(np.int32).astype(np.float32), gain_step, gain)
-        # `on_circle` swaps the half planes in the second and fourth quadrants.
-        span.write(out, span.read(samples) * on_circle(select((words << 1).view(np.int32) < 0, -radius, radius), words))
+        span.write(out, span.read(samples) * at_angle(radius, words))
 
 
 @compiled

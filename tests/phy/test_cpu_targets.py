@@ -37,6 +37,13 @@ def run_every_kernel():
         results[f"{code} decode"] = code.decode(llr if code in codes else np.round(llr + 2.0 * coded - 1))
     codec = phy.Codec(phy.LDPC(100, 301), phy.Modulation("16qam"))
     results["chain"] = codec.over_awgn(rng.integers(2, size=(70, 100)), 0.1, seed=1)
+    turned, taps = phy.dsp.turn(symbols.ravel(), (0.1, 0.2, 1e-3)), symbols[:, :9]
+    results["dsp"] = phy.dsp.Interpolator().at(phy.dsp.varying_filter(turned, taps, 150), 20.3, 1.01, 99)
+    for selection in ("exhaustive", "greedy"):
+        air = phy.PortAir(selection=selection)
+        mapper = air.mapper("16qam")
+        heard = air.send(mapper.random((5, 37), seed=1), "16qam", snr_db=0, seed=1)
+        results |= {f"{selection} llr": mapper.demap(*heard) / 10, selection: mapper.bits(mapper.detect(*heard))}
     return results
 
 
