@@ -20,13 +20,16 @@ SNR_DB, ANTENNAS, ACTIVE, PATHS, WIDTH = 10, 8, 4, 10, 2
 SECONDS, ROUNDS = 1.0, 3
 
 
-def numpy_chain(ports, modulation, slots):
+def numpy_chain(ports, modulation, slots, selection):
     """A function from a seed to (slots, index errors): batched determinants, then ML by one matrix product.
 
-    It works in single precision, on minors of one Gram matrix, and in batches that fit the cache.
+    It works in single precision (NumPy takes determinants in double), on minors of one Gram matrix, and in batches
+    that fit the cache.
     """
     points = phy.Modulation(modulation).points.astype(np.complex64)
     sets = np.array(list(itertools.combinations(range(ports), ACTIVE)))
+    if selection == "fixed":
+        sets = np.linspace(0, ports - 1, ACTIVE).round().astype(int)[None]
     draws = max(1, min(2**15 // len(sets), 2**20 // (slots * ACTIVE * len(points))))
 
     def run(seed):
@@ -70,25 +73,26 @@ def our_speed(link, seed):
     return curve["slots"][0] / curve["seconds"][0], curve["index_error_rate"][0]
 
 
-def fluid(ports, modulation, slots, selection="exhaustive"):
+def fluid(ports, modulation, slots, selection):
     channel = phy.GeometricPorts(phy.Aperture.grid(ports, width=WIDTH), receiver=ANTENNAS, paths=PATHS)
     return links.IndexModulated(None, modulation, phy.PortAir(channel, active=ACTIVE, selection=selection), slots=slots)
 
 
 if __name__ == "__main__":
     print(
-        "| Ports | QAM | Slots a draw | Slots/s | Index errors | NumPy, slots/s | Index errors | Ratio |"
+        "| Ports | QAM | Slots a draw | Selection | Slots/s | Index errors | NumPy, slots/s | Index errors | Ratio |"
         + "\n"
-        + "|---" * 8
+        + "|---" * 9
         + "|"
     )
     for case in (
-        (16, "64qam", 500),
-        (16, "64qam", 1),
-        (16, "256qam", 500),
-        (16, "4096qam", 500),
-        (64, "64qam", 500),
-        (64, "64qam", 1),
+        (16, "64qam", 500, "exhaustive"),
+        (16, "64qam", 1, "exhaustive"),
+        (16, "64qam", 500, "fixed"),
+        (16, "256qam", 500, "exhaustive"),
+        (16, "4096qam", 500, "exhaustive"),
+        (64, "64qam", 500, "exhaustive"),
+        (64, "64qam", 1, "exhaustive"),
     ):
         rounds = [
             (our_speed(fluid(*case), seed), numpy_speed(numpy_chain(*case), seed * 10**6)) for seed in range(ROUNDS)
@@ -98,7 +102,7 @@ if __name__ == "__main__":
         cells = (
             case[0],
             case[1][:-3],
-            case[2],
+            *case[2:],
             f"{ours:,.0f}",
             f"{rates[0]:.3f}",
             f"{theirs:,.0f}",

@@ -33,7 +33,7 @@ class IndexModulated(BitLink):
     """
 
     def __init__(
-        self, code: Any = None, modulation: Any = "64qam", air: Any = None, *, slots: int | None = None
+        self, code: Any = None, modulation: Any = "qpsk", air: Any = None, *, slots: int | None = None
     ) -> None:
         self.air: phy.IndexAir = phy.PortAir() if air is None else air
         if not isinstance(self.air, phy.IndexAir):
@@ -73,6 +73,8 @@ class IndexModulated(BitLink):
     @property
     def rates(self) -> Sequence[Rate]:
         def rate(name: str, errors: str, trials: str, count: int) -> Rate:
+            if self.air.memoryless and not (self.codec and name == "ber"):
+                return Rate(name, errors, trials, count, burst=count // self.slots)
             return Rate(name, errors, trials, count, burst=count, rare_bursts=not self.codec and self.slots > 1)
 
         index = [rate("index_error_rate", "index_errors", "slots", self.slots)] if self.mapper.index_bits else []
@@ -86,7 +88,6 @@ class IndexModulated(BitLink):
 
     @property
     def batch_size(self) -> int:
-        """A power of two, so that links of about the same size share their draws."""
         return 1 << max(1, _BATCH_WORK // self.air.workload(self.slots)).bit_length() - 1
 
     def references(self, points: Sequence[Point]) -> Sequence[Reference]:
@@ -94,7 +95,7 @@ class IndexModulated(BitLink):
             return ()
         snrs_db = [point["snr_db"] for point in points]
         span, lines = np.linspace(min(snrs_db), max(snrs_db), _LINE_POINTS), []
-        label = f"{self.mapper.modulation}, {self.mapper.index_bits} index bits: union bound"
+        label = f"union bound, {self.mapper.modulation} on {self.mapper.active} of {self.mapper.carriers}"
         label += "" if self.air.ideal else ", ideal receiver"
         for name, values in phy.union_bounds(self.air, self.mapper.modulation, span).items():
             if (known := np.isfinite(values)).any() and not (self.codec and name == "ber"):

@@ -82,13 +82,16 @@ class BerScenario(_Output, Effort, _Points, IndexOptions, _Scheme, _CodingOption
         import links
 
         if self.scheme == "plain":
-            self._refuse("scheme plain", "index", "slots", *OPTIONS)
+            self._refuse("scheme", "index", "slots", *OPTIONS)
             return links.Coded(self._code(), self._modulation(), demapping=self.demapping, **self.air())
-        self._refuse(self.scheme, "demapping")
+        self._refuse("scheme", "demapping")
         if self.code.replace(" ", "").startswith("none:"):
             raise ValueError("with index modulation, --slots sets the length of an uncoded block; use --code none")
         code = self._code()
         link = links.IndexModulated(
-            None if self.code == "none" else code, self._modulation(), self.index_air(self.scheme), slots=self.slots
+            None if self.code == "none" else code,
+            self._modulation(),
+            self.index_air(self.scheme, baseline=not self.index),
+            slots=self.slots,
         )
         return link if self.index else link.without_index()

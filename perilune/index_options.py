@@ -35,8 +35,9 @@ Scheme = Annotated[Literal["plain", "fa-im", "sm", "ofdm-im"], lower_case]
 
 
 class IndexOptions(_Index, AirOptions):
-    def index_air(self, scheme: str) -> Any:
+    def index_air(self, scheme: str, *, baseline: bool) -> Any:
         import phy
+        from phy.channels.flat import FlatFading
 
         channel = (
             self.channel.lower()
@@ -51,12 +52,15 @@ class IndexOptions(_Index, AirOptions):
             )
         plain = self.model_copy(update={"channel": self.channel if "channel" in self.model_fields_set else channel})
         if scheme == "ofdm-im":
-            self._refuse(scheme, *_OF_FLUID, *_OF_PORTS)
+            self._refuse("scheme", *_OF_FLUID, *_OF_PORTS)
             count = self._sizes("ports", 4, planar=False)
             active = max(1, count // 2) if self.active is None else self.active
-            return phy.SubcarrierAir(
-                phy.Air(**plain.air()), subcarriers=count, active=active, **self._given("csi_error_rx")
-            )
+            if (air := phy.Air(**plain.air())).ofdm and isinstance(air.channel, FlatFading) and self.fading is None:
+                raise ValueError(
+                    f"on a grid, {channel} would give all subcarriers one gain; use a channel such as ntn-tdl-a, or "
+                    "--csi-error-rx, or say --fading block"
+                )
+            return phy.SubcarrierAir(air, subcarriers=count, active=active, **self._given("csi_error_rx"))
 
         of_grid = ("resource_blocks", "spacing_hz", "pilot_symbols", "domain", "interferer", "sir_db", "csi_error_db")
         self._refuse(
@@ -72,28 +76,30 @@ class IndexOptions(_Index, AirOptions):
         rx = self.rx if "rx" in self.model_fields_set else 8 if scheme == "fa-im" else 4
         ports: Any
         if scheme == "sm":
-            self._refuse(scheme, *_OF_FLUID)
+            self._refuse("scheme", *_OF_FLUID)
             count = self._sizes("ports", self.active or 4, planar=False)
+            if self.selection and self.active in (None, count):
+                raise ValueError("selection needs fewer --active antennas than --ports")
             ports, active = phy.IndependentPorts(count, plain._channel(on_grid=True, rx_antennas=rx)), count
         else:
-            self._refuse(channel, "k_factor_db", "shadowing", "paths" if channel == "jakes" else "scattering")
+            plain._refuse("channel", "k_factor_db", "shadowing", "paths" if channel == "jakes" else "scattering")
             aperture, active = phy.Aperture.grid(self._sizes("ports", 16), width=self._sizes("width", 2)), 4
             ports = (
                 phy.JakesPorts(aperture, rx_antennas=rx, scattering=self.scattering)
                 if channel == "jakes"
                 else phy.GeometricPorts(aperture, receiver=rx, **self._given("paths"))
             )
+        if baseline and options.get("selection") != "fixed":
+            options["selection"] = "strongest"  # which is all that it will need
         return phy.PortAir(ports, active=active if self.active is None else self.active, **options)
 
     def _refuse(self, owner: str, *names: str) -> None:
-        for name in names:
-            if getattr(self, name) != type(self).model_fields[name].default:
-                raise ValueError(f"{name} does not apply to {owner}; leave it out")
+        self._only(owner, (), names)
 
     def _sizes(self, name: str, default: float, *, planar: bool = True) -> Any:
         """One number, or two joined by x."""
         given = default if getattr(self, name) is None else getattr(self, name)
         sizes = parse_values(re.sub("[xX×]", ",", given) if isinstance(given, str) else given, name)
-        if len(sizes) > 1 + planar:
+        if len(sizes) > 1 + planar or re.search("[,:]", given if isinstance(given, str) else ""):
             raise ValueError(f"{name} is one number{', or two such as 4x4' * planar}; got {given!r}")
         return sizes[0] if len(sizes) == 1 else sizes

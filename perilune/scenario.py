@@ -39,11 +39,10 @@ class Scenario(Settings):
 
     def _only(self, owner: str, applicable: tuple[str, ...], among: tuple[str, ...]) -> dict[str, Any]:
         """The `applicable` options that were given. Others are refused, unless a flag replaced their `owner`."""
-        outdated = set() if owner in self._from_file else self._from_file
-        for name in (
-            self._given(*among).keys() - set(applicable) - (outdated if owner in self.model_fields_set else set())
-        ):
-            raise ValueError(f"{name} does not apply to {owner} {getattr(self, owner)}; leave it out")
+        replaced = owner in self.model_fields_set and owner not in self._from_file
+        for name in (name for name in among if name not in applicable and not (replaced and name in self._from_file)):
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"{name} does not apply to {owner} {getattr(self, owner)}; leave it out")
         return self._given(*applicable)
 
 
@@ -159,17 +158,20 @@ def resolve_runs(kind: type[Kind], path: Path | None, flags: dict[str, Any]) -> 
     if not (isinstance(runs, list) and 2 <= len(runs) <= MAX_RUNS and all(isinstance(run, dict) for run in runs)):
         raise ValueError(f"{path}: runs must be 2 to {MAX_RUNS} tables, each headed [[runs]]")
     runs = [_spelt(path, run) for run in runs]
-    if (
-        "label" in flags
-        or any("out" in run for run in runs)
-        or len({slug(run.get("label", "")) for run in runs} - {""}) < len(runs)
-    ):
-        raise ValueError(f"{path}: each of the [[runs]] needs a label of its own, which also names its folder")
-    return [_overlaid(kind, _laid_over(stored, run), flags) for run in runs]
+    slugs = [slug(run.get("label", "")) for run in runs]
+    for run, name in zip(runs, slugs, strict=True):
+        if not name or slugs.count(name) > 1 or "out" in run:
+            raise ValueError(f"{path}: a run needs a label that gives it a folder of its own; got {run.get('label')!r}")
+        if varied := run.keys() & flags.keys():
+            raise ValueError(
+                f"{path}: the [[runs]] set {min(varied)}, and their labels would not hold; leave the flag out"
+            )
+    return [_overlaid(kind, stored, _laid_over(run, flags)) for run in runs]
 
 
 def slug(label: object) -> str:
-    return re.sub(r"[\W_]+", "-", str(label).lower()).strip("-")[:60]
+    signed = re.sub(r"(?<!\w)[-−](?=\d)", "minus ", str(label).lower())
+    return re.sub(r"[\W_]+", "-", signed).strip("-")[:60]
 
 
 def _laid_over(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:

@@ -8,13 +8,14 @@ from keras import ops
 
 import phy
 from links.layers.channel import Bank, ChannelLayer
+from links.layers.grid import TensorGrid
 from links.layers.iq import IQ, to_pairs
 from semantic.networks.base import serializable
 
 _DRAWS = 1024
 # With pilots, the ports that get selected depend on the SNR, so there are draws for each of these.
 _PILOT_SNRS_DB = np.arange(-10, 31, 2.0)
-_MIN_POWER = 1e-18
+_MIN_POWER = _MIN_PROBABILITY = 1e-18
 
 
 class Detection(NamedTuple):
@@ -56,17 +57,29 @@ class _Subcarriers(keras.layers.Layer):
     def __init__(self, air: phy.SubcarrierAir, seed: int | None) -> None:
         super().__init__(dtype="float32", name="subcarriers")
         (plain, self._scale), self._boost = air.receiver, air.boost
-        self.channel = ChannelLayer(plain, seed)
+        self.channel, self._groups, self._sources = ChannelLayer(plain, seed), 1, np.arange(air.subcarriers)
+        if (grid := plain.ofdm) is not None:
+            # For each cell of an OFDM slot, in the layer's order: the group and the carrier that it holds.
+            rows, across = len(grid.data_symbols), grid.subcarriers // air.subcarriers
+            carrier, group = np.divmod(TensorGrid(grid).order % (across * air.subcarriers), across)
+            self._groups = rows * across
+            self._sources = ((group[:, None] + across * np.arange(rows)) * air.subcarriers + carrier[:, None]).ravel()
+        self._places = np.unique(self._sources, return_index=True)[1]
         self.built = True
 
     def call(self, sent: Any, snr_db: Any) -> tuple[Any, Any]:
-        batch, slots, carriers, _ = ops.shape(sent)
-        symbols, variance = self.channel(ops.reshape(ops.swapaxes(sent, 1, 2), (batch, -1, 2)) * self._boost, snr_db)
-        symbols, variance = (
-            ops.reshape(symbols, (batch, carriers, slots, 2)),
-            ops.reshape(variance, (batch, carriers, slots)),
-        )
-        return ops.swapaxes(symbols, 1, 2) * self._scale, ops.swapaxes(variance, 1, 2) * self._scale**2
+        (batch, slots), carriers = ops.shape(sent)[:2], sent.shape[2]
+        whole = ops.take(sent, ops.arange(slots + -slots % self._groups) % slots, axis=1)
+        cells = ops.take(ops.reshape(whole, (batch, -1, self._groups * carriers, 2)), self._sources, axis=2)
+        symbols, variance = self.channel(ops.reshape(cells, (batch, -1, 2)) * self._boost, snr_db)
+
+        def by_group(values: Any) -> Any:
+            values = ops.take(
+                ops.reshape(values, (batch, -1, len(self._sources), values.shape[-1])), self._places, axis=2
+            )
+            return ops.reshape(values, (batch, -1, carriers, values.shape[-1]))[:, :slots]
+
+        return by_group(symbols) * self._scale, by_group(variance[..., None])[..., 0] * self._scale**2
 
 
 def _digits(count: int) -> np.ndarray:
@@ -113,6 +126,7 @@ class IndexLayer(keras.layers.Layer):
     def call(self, bits: Any, snr_db: Any) -> Detection:
         if len(bits.shape) != 3 or bits.shape[-1] != self.mapper.bits_per_slot:
             raise ValueError(f"bits must have shape (batch, slots, {self.mapper.bits_per_slot}); got {bits.shape}")
+        snr_db = ops.reshape(ops.cast(snr_db, "float32"), (-1,)) + ops.zeros_like(bits[:, 0, 0])
         hard, llr = self.detect(*self.carriers(self.symbols(ops.stop_gradient(bits)), snr_db))
         change = (bits - ops.stop_gradient(bits)) * ops.abs(ops.tanh(llr / 2))
         return Detection(hard + change, llr + 2 * change)
@@ -153,7 +167,7 @@ class IndexLayer(keras.layers.Layer):
         given = _probabilities(ops.softmax(likelihood), of_levels)
         mixed = ops.einsum("bskc,bscamv->bskamv", ops.einsum("bsp,pkc->bskc", weights, self._placed), given)
         index, label = (
-            ops.log(chances[..., 1] + _MIN_POWER) - ops.log(chances[..., 0] + _MIN_POWER)
+            ops.log(chances[..., 1] + _MIN_PROBABILITY) - ops.log(chances[..., 0] + _MIN_PROBABILITY)
             for chances in (_probabilities(weights, of_patterns), mixed)
         )
         return hard, ops.concatenate([index, in_order(label)], axis=-1)

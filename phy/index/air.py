@@ -15,7 +15,7 @@ from phy.channels.flat import Rayleigh
 from phy.checks import check_number, settle, whole
 from phy.description import Described
 from phy.index.channels import GeometricPorts, IndependentPorts, PortChannel
-from phy.index.modulation import IndexModulation, Slots, first_last
+from phy.index.modulation import MAX_CARRIERS, IndexModulation, Slots, first_last
 from phy.index.selection import check_selection, select_ports, take_ports
 from phy.kernels.build import contiguous
 from phy.kernels.ports import send_slots
@@ -55,7 +55,17 @@ class IndexAir(Described, ABC):
 
     @abstractmethod
     def workload(self, slots: int) -> int:
-        """As `Air.workload`."""
+        """As `Air.workload`, and the same for the baseline, so that the two are batched alike and share their draws."""
+
+    @property
+    def gram_workload(self) -> int:
+        """Of one draw of `grams`."""
+        return self.workload(1)
+
+    @property
+    def memoryless(self) -> bool:
+        """Whether the slots of a block fail independently."""
+        return False
 
     @property
     @abstractmethod
@@ -96,11 +106,15 @@ class PortAir(IndexAir):
             active=whole("active", self.active, 1, self.channel.ports),
             pilots=whole("pilots", self.pilots, 0, 10**6),
         )
-        if self.active.bit_count() != 1:
-            raise ValueError(f"active must be a power of two; got {self.active}")
+        if self.active.bit_count() != 1 or self.active > MAX_CARRIERS:
+            raise ValueError(
+                f"the ports that are active must number a power of two up to {MAX_CARRIERS}; got {self.active}"
+            )
         check_selection(self.selection, self.channel.ports, self.active)
         _check_error("csi_error_tx", self.csi_error_tx)
         _check_error("csi_error_rx", self.csi_error_rx)
+        if self.csi_error_tx and (self.selection == "fixed" or self.active == self.channel.ports):
+            raise ValueError("csi_error_tx does not apply where no ports are selected; leave it out")
         if self.pilots and (self.csi_error_tx or self.csi_error_rx):
             raise ValueError("give CSI errors or pilots, not both")
 
@@ -119,22 +133,24 @@ class PortAir(IndexAir):
         return _mapper(Modulation.of(modulation), self.active, 1)
 
     def without_index(self, modulation: Any) -> tuple[PortAir, Modulation]:
-        """The strongest port. A transmitter that chooses no ports, as in plain spatial modulation, keeps one."""
-        chooses = self.selection != "fixed" and self.active < self.channel.ports
+        """The strongest port; or the first, if the transmitter selects nothing and so needs no CSI."""
+        plain_sm = isinstance(self.channel, IndependentPorts) and self.active == self.channel.ports
+        chooses = self.selection != "fixed" and not plain_sm
         return replace(self, active=1, selection="strongest" if chooses else "fixed"), self.mapper(
             modulation
-        ).without_index()
+        ).plain_modulation()
 
     def overhead(self, slots: int) -> float:
         return 1 + self.pilots * (self.active if self.selection == "fixed" else self.channel.ports) / slots
 
     def workload(self, slots: int) -> int:
+        drawing = self.channel.ports * self.channel.rx_antennas * -(-getattr(self.channel, "paths", 1) // 16)
+        return slots * (self.channel.rx_antennas + 4) + drawing
+
+    @property
+    def gram_workload(self) -> int:
         sets = math.comb(self.channel.ports, self.active) if self.selection == "exhaustive" else 0
-        return (
-            slots * (self.channel.rx_antennas + self.active)
-            + self.channel.ports * self.channel.rx_antennas
-            + sets // 16
-        )
+        return self.workload(1) + sets // 16 + self.active**2
 
     @property
     def ideal(self) -> bool:
@@ -201,6 +217,9 @@ class SubcarrierAir(IndexAir):
             settle(self, air=Air(self.air))
         shape = IndexModulation("bpsk", self.subcarriers, self.active)
         settle(self, subcarriers=shape.carriers, active=shape.active)
+        whole(
+            "a group's subcarriers", self.subcarriers, 1, self.air.ofdm.subcarriers if self.air.ofdm else MAX_CARRIERS
+        )
         check_number("csi_error_rx", self.csi_error_rx, 0, 0.999)
         if self.csi_error_rx and self.air.csi != "perfect":
             raise ValueError(f'give csi_error_rx or csi "{self.air.csi}", not both')
@@ -213,7 +232,7 @@ class SubcarrierAir(IndexAir):
         return _mapper(Modulation.of(modulation), self.subcarriers, self.active)
 
     def without_index(self, modulation: Any) -> tuple[SubcarrierAir, Modulation]:
-        return replace(self, active=self.subcarriers), self.mapper(modulation).without_index(self.subcarriers)
+        return replace(self, active=self.subcarriers), self.mapper(modulation).plain_modulation(self.subcarriers)
 
     @property
     def uses(self) -> int:
@@ -223,7 +242,7 @@ class SubcarrierAir(IndexAir):
         return self.air.overhead
 
     def workload(self, slots: int) -> int:
-        return 3 * self.air.workload(slots * self.subcarriers)
+        return 3 * self.air.workload(max(slots, 12 if self.air.ofdm else 1) * self.subcarriers)
 
     @property
     def ideal(self) -> bool:
@@ -235,6 +254,10 @@ class SubcarrierAir(IndexAir):
     @property
     def snapshots(self) -> float:
         return self.air.channel.snapshots
+
+    @property
+    def memoryless(self) -> bool:
+        return self.air.memoryless
 
     @property
     def boost(self) -> float:
@@ -252,9 +275,15 @@ class SubcarrierAir(IndexAir):
 
     def _through(self, air: Air, cells: np.ndarray, snr_db: float, seed: Seed) -> list[np.ndarray]:
         blocks, count, _ = cells.shape
-        order, inverse = _interleaver(self.air.ofdm, count * self.subcarriers)
+        # Filled up to whole subcarriers of a slot, or a group would lie along one of them.
+        rows = 1 if self.air.ofdm is None else len(self.air.ofdm.data_symbols)
+        cells = cells.take(np.arange(count + -count % rows), axis=1, mode="wrap") if count % rows else cells
+        order, inverse = _interleaver(self.air.ofdm, cells.shape[1] * self.subcarriers)
         heard = air.send(cells.mT.reshape(blocks, -1).take(inverse, axis=1), snr_db=snr_db, seed=seed)
-        return [x.take(order, axis=1).reshape(blocks, -1, count).mT for x in np.broadcast_arrays(*heard)]
+        return [
+            x.take(order, axis=1).reshape(blocks, self.subcarriers, -1).mT[:, :count]
+            for x in np.broadcast_arrays(*heard)
+        ]
 
     def send(self, slots: Slots, modulation: Any, *, snr_db: float, seed: Seed) -> Equalised:
         _shape(slots)
@@ -264,8 +293,7 @@ class SubcarrierAir(IndexAir):
 
     def grams(self, count: int, *, seed: Seed) -> np.ndarray:
         air = replace(self.air, csi="perfect", csi_error_db=None, interferer=None)
-        slots = 1 if air.ofdm is None else len(air.ofdm.data_symbols)  # one subcarrier for each of a group
-        variance = self._through(air, np.ones((count, slots, self.subcarriers), np.complex64), -30, seed)[1][:, 0]
+        variance = self._through(air, np.ones((count, 1, self.subcarriers), np.complex64), -30, seed)[1][:, 0]
         return (self.boost**2 * 1e3 / variance)[:, None] * np.eye(self.subcarriers, dtype=np.float32)
 
 

@@ -1,7 +1,7 @@
 """Union bounds for index modulation: Σ Q(‖H·(x − z)‖ / √(2·N0)) over pairs of slots, averaged over H.
 
 Selected ports have no closed-form distribution, so H and x are sampled and every z is summed. Deep fades rule at high
-SNR; where too few were drawn for a sound mean, the bound is NaN.
+SNR; from where too few were drawn for a steady mean, the bound is NaN.
 """
 
 from typing import Any
@@ -14,9 +14,11 @@ from phy.index.air import IndexAir
 from phy.index.modulation import Slots
 
 MAX_SLOT_BITS = 12
-_TERMS, _TERMS_AT_ONCE, _MAX_WORK = 2**23, 2**17, 2**24
+_TERMS, _GROUPS = 2**23, 32
+_DISTANCES = (1e-10, 1e6)
+_LADDER_DB = np.arange(-20, 81, 2.0)
 _DROPPED_BITS = 17  # of a float32 distance, which leaves 64 bins an octave
-_MAX_RELATIVE_ERROR = 0.1
+_MAX_RELATIVE_ERROR = 0.07
 
 
 def union_bounds(air: IndexAir, modulation: Any, snr_db: ArrayLike, *, terms: int = _TERMS) -> dict[str, np.ndarray]:
@@ -34,26 +36,37 @@ def union_bounds(air: IndexAir, modulation: Any, snr_db: ArrayLike, *, terms: in
 
     # Weak symbols cause most index errors, so they are sampled more often and weighted less.
     chances = 1 + (inverse := 1 / np.maximum((abs(words) ** 2).sum(axis=1), 1e-3) ** 2) / inverse.mean()
-    samples = max(256, min(terms // count, terms * (_MAX_WORK // _TERMS) // air.workload(1)))
-    sent, grams = rng.choice(count, samples, p=chances / chances.sum()), air.grams(samples, seed=rng)
-    weights, keys = (chances.mean() / chances / samples)[sent], []
-    features = np.column_stack([abs(words) ** 2, -2 * words.real, -2 * words.imag])
-    for part in np.array_split(np.arange(samples), -(-samples * count // _TERMS_AT_ONCE)):
-        heard = np.einsum("sij,sj->si", grams[part], words[sent[part]])
-        own = (words[sent[part]].conj() * heard).real.sum(axis=1, keepdims=True)
-        known = np.column_stack([np.einsum("sii->si", grams[part]).real, heard.real, heard.imag]).astype(np.float32)
-        distances = np.maximum(own + np.einsum("sf,fw->sw", known, features.T.copy()), 1e-30).astype(np.float32)
-        keys.append(
-            (distances.view(np.int32) >> _DROPPED_BITS) * kinds.shape[1] + kind_of[sent[part, None] ^ np.arange(count)]
-        )
-    flat, each = np.concatenate(keys, axis=None), weights.repeat(count)
-    size = (flat.max() // kinds.shape[1] + 1) * kinds.shape[1]
-    held, squares = (np.bincount(flat, values, size).reshape(-1, kinds.shape[1]) for values in (each, each**2))
-
-    bins = np.flatnonzero(held.any(axis=1)).astype(np.int32)
-    distances = (bins << _DROPPED_BITS | 1 << _DROPPED_BITS - 1).view(np.float32).astype(float)
-    tails = special.ndtr(-np.sqrt(np.multiply.outer(10 ** (np.asarray(snr_db, float) / 10), distances) / 2))
+    samples = max(8, min(terms // count, 2 * terms // air.gram_workload) // _GROUPS)
+    features = (
+        np.array([abs(words) ** 2, -2 * words.real, -2 * words.imag]).transpose(0, 2, 1).reshape(-1, count).copy()
+    )
     shares = kinds / np.array([[mapper.bits_per_slot], [1], [mapper.active]])
-    bounds, errors = tails @ held[bins] @ shares.T, np.sqrt(tails**2 @ squares[bins] @ shares.T**2)
-    sound = np.where(errors < _MAX_RELATIVE_ERROR * bounds, np.minimum(bounds, 1), np.nan)
-    return dict(zip(("ber", "index_error_rate", "symbol_error_rate"), np.moveaxis(sound, -1, 0), strict=True))
+    first, last = np.array(_DISTANCES, np.float32).view(np.int32) >> _DROPPED_BITS
+
+    def histogram() -> np.ndarray:
+        """What errors at each squared distance would cost, (bins, 3), from one group of samples."""
+        sent, grams = rng.choice(count, samples, p=chances / chances.sum()), air.grams(samples, seed=rng)
+        heard = np.einsum("sij,sj->si", grams, words[sent])
+        own = (words[sent].conj() * heard).real.sum(axis=1, keepdims=True)
+        known = np.column_stack([np.einsum("sii->si", grams).real, heard.real, heard.imag]).astype(np.float32)
+        distances = np.clip(own + np.einsum("sf,fw->sw", known, features), *_DISTANCES).astype(np.float32)
+        keys = ((distances.view(np.int32) >> _DROPPED_BITS) - first) * kinds.shape[1] + kind_of[
+            sent[:, None] ^ np.arange(count)
+        ]
+        weights = (chances.mean() / chances / samples)[sent].repeat(count)
+        held = np.bincount(keys.ravel(), weights, (last - first + 1) * kinds.shape[1])
+        return np.einsum("bk,rk->br", held.reshape(-1, kinds.shape[1]), shares)
+
+    centres = (np.arange(first, last + 1, dtype=np.int32) << _DROPPED_BITS | 1 << _DROPPED_BITS - 1).view(np.float32)
+    # The bound is trusted up to the first SNR of a ladder at which the groups disagree.
+    snrs_db = np.concatenate([np.ravel(snr_db), _LADDER_DB])
+    tails = special.ndtr(-np.sqrt(np.outer(10 ** (snrs_db / 10), centres) / 2))
+    groups = np.array([tails @ histogram() for _ in range(_GROUPS)])
+    bounds = groups.mean(axis=0)
+    doubtful = ((groups / (bounds + 1e-300)).std(axis=0, ddof=1) > _MAX_RELATIVE_ERROR * _GROUPS**0.5) | (
+        bounds < 1e-30
+    )
+    limits_db = np.where(doubtful, snrs_db[:, None], np.inf).min(axis=0)
+    trusted = np.where(snrs_db[:, None] < limits_db, np.minimum(bounds, 1), np.nan)[: np.size(snr_db)]
+    names = ("ber", "index_error_rate", "symbol_error_rate")
+    return {name: values.reshape(np.shape(snr_db)) for name, values in zip(names, trusted.T, strict=True)}

@@ -81,12 +81,13 @@ class IndexModulation(Described):
         sets = sorted(itertools.combinations(range(self.carriers), self.active), key=lambda chosen: chosen[::-1])
         return np.array(sets[: 2**self.index_bits], np.int64)
 
-    def without_index(self, uses: int = 1) -> Modulation:
+    def plain_modulation(self, uses: int = 1) -> Modulation:
         """The plain modulation that carries a slot's bits in `uses` symbols."""
         bits, left = divmod(self.bits_per_slot, uses)
         name = {1: "bpsk", 2: "qpsk"}.get(bits, f"{2**bits}qam")
         if left or name not in NAMED:
-            raise ValueError(f"no modulation carries {self.bits_per_slot / uses:g} bits a symbol, as this one does")
+            remedy = "choose sizes and a modulation that make it a whole number, such as 2 of 4 on BPSK"
+            raise ValueError(f"a baseline would need {self.bits_per_slot / uses:g} bits a symbol; {remedy}")
         return Modulation(name)
 
     def map(self, bits: ArrayLike) -> Slots:

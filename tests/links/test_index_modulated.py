@@ -70,7 +70,7 @@ def test_ofdm_im_beats_ofdm_at_high_snr_and_nears_its_bound(channel):
     link = links.IndexModulated(None, "bpsk", phy.SubcarrierAir(channel), slots=120)
     ber = sweep(link, 25, 20_000)["ber"][0]
     assert ber < 0.5 * phy.theory.ber("bpsk", 25, phy.Rayleigh())
-    assert phy.union_bounds(link.air, "bpsk", 25)["ber"] == pytest.approx(1.1 * ber, rel=0.25)
+    assert phy.union_bounds(link.air, "bpsk", 25, terms=2**27)["ber"] == pytest.approx(1.1 * ber, rel=0.25)
 
 
 @pytest.mark.parametrize(
@@ -109,6 +109,8 @@ def test_the_examples_find_that_receiver_csi_matters_far_more(tmp_path):
             "sm --ports 8 --active 4 --channel rician --csi-error-rx 0.1",
             "SM, Rician K=10 dB, 8 transmit antennas, 4 active",
         ),
+        ("fa-im --ports 4 --no-index", "1 strongest active"),
+        ("fa-im --ports 64 --active 8 --no-index", "32QAM, no IM"),
         ("sm --active 2 --code ldpc:100,200", "LDPC(100, 200), QPSK, SM, Rayleigh, 2 transmit antennas, 4 receiving"),
         ("ofdm-im --ports 8 --active 3 --channel ntn-tdl-d --csi-error-rx 0.1", "OFDM-IM 3 of 8, NTN-TDL-D, receiver"),
     ],
@@ -132,6 +134,9 @@ def test_flags_name_the_link(flags, label, tmp_path):
         ("--scheme sm --channel awgn", "Rayleigh"),
         ("--scheme ofdm-im --csi-error-tx 0.1", "does not apply"),
         ("--scheme ofdm-im --no-index", "1.5 bits"),
+        ("--scheme ofdm-im --csi ls", "one gain"),
+        ("--scheme fa-im --ports 4,8", "4x4"),
+        ("--scheme sm --csi-error-tx 0.5", "no ports are selected"),
         ("--scheme ofdm-im --ports 64", "index bits"),
         ("--ports 4", "does not apply"),
     ],
@@ -186,3 +191,38 @@ def test_a_model_learns_through_the_layer_and_loads_again(tmp_path, tf):
     slopes = tape.gradient(out, sent).numpy().mean(axis=(1, 2))
     assert np.isin(out, [0, 1]).all()
     assert slopes[0] < 0.1 < slopes[1] < slopes[2] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("options", [{"receiver": 4}, {"aperture": phy.Aperture.grid(32, width=2)}])
+@pytest.mark.parametrize("slots", [1, 500])
+def test_a_baseline_is_batched_alike_and_so_meets_the_same_channels(options, slots):
+    link = links.IndexModulated(None, "16qam", phy.PortAir(phy.GeometricPorts(**options), active=4), slots=slots)
+    assert link.batch_size == link.without_index().batch_size
+
+
+@pytest.mark.parametrize("slots", [1, 7, 156, 256, 2000])
+def test_a_group_is_spread_over_the_band_whatever_the_length(slots):
+    air = phy.SubcarrierAir(phy.NTNTDL("A"))
+    layer = links.IndexLayer(air, "bpsk", seed=1)
+    sent = layer.mapper.random((400, slots), seed=1)
+    of_layer = layer.carriers(to_pairs(layer.mapper.symbols(sent)), np.zeros(400, np.float32))[1]
+    for variance in (air.send(sent, "bpsk", snr_db=0, seed=1).noise_variance, of_layer):
+        assert np.log(variance).std(axis=-1).mean() == pytest.approx(0.81, abs=0.08)
+
+
+def test_independent_slots_get_a_narrow_interval():
+    curve = sweep(links.IndexModulated(None, "bpsk", phy.SubcarrierAir()), 40, 2000)
+    assert curve["ber_high"][0] < 2.5 * curve["ber"][0]
+
+
+def test_runs_may_change_the_channel_and_be_plotted_together(tmp_path, capsys):
+    runs = '[[runs]]\nlabel = "K = -3 dB"\nk_factor_db = -3\n[[runs]]\nlabel = "K = 3 dB"\n[[runs]]\nlabel = "none"\n'
+    (scenario := tmp_path / "a.toml").write_text(
+        f'channel = "rician"\nk_factor_db = 3\nsnr = 5\n{runs}channel = "rayleigh"'
+    )
+    assert main(f"ber {scenario} --out {tmp_path}/runs".split()) == 0
+    assert main(f"plot {tmp_path}/runs --out {tmp_path}/all.png".split()) == 0
+    none, weak, strong = (perilune.load(tmp_path / "runs" / name)["ber"] for name in ("none", "k-minus-3-db", "k-3-db"))
+    assert none > weak > strong
+    assert main(f"ber {scenario} --k-factor-db 9".split()) == 2
+    assert "labels would not hold" in capsys.readouterr().err

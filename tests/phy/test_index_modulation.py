@@ -207,6 +207,6 @@ def test_the_sampled_union_bound_is_the_closed_form_where_there_is_one(air):
         axis=-1
     ) / 2
     expected = np.einsum("ij,ijs->s", (bits[:, None] != bits).mean(axis=2), pairwise) / len(words)
-    bounds = phy.union_bounds(air, "qpsk", [*snr_db, 70])["ber"]
+    bounds = phy.union_bounds(air, "qpsk", [*snr_db, 70, 140])["ber"]
     np.testing.assert_allclose(bounds[:3], expected, rtol=0.1)
-    assert np.isnan(bounds[3])
+    assert np.isnan(bounds[3:]).all()
