@@ -13,6 +13,7 @@ CHANNELS = {
     "NTN-TDL-D": {"channel": phy.NTNTDL()},
     "NTN-TDL-D, LS CSI": {"channel": phy.NTNTDL(), "csi": "ls"},
 }
+ROUNDS = 3  # the channels take turns, since the machine drifts
 BATCH, CROP, STEPS = 8, 128, 33  # long enough to include a redraw of the fades
 
 
@@ -24,15 +25,10 @@ class StepTimes(keras.callbacks.Callback):
         self.ends.append(time.perf_counter())
 
 
-def crops_per_second(options):
-    model, times = links.Direct(**options, snr_db=(-10, 20)), StepTimes()
-    model.compile()
-    model.fit(
-        np.random.default_rng(0).random(((STEPS + 2) * BATCH, CROP, CROP, 3), np.float32),
-        batch_size=BATCH,
-        callbacks=[times],
-        verbose=0,
-    )
+def crops_per_second(model):
+    times = StepTimes()
+    crops = np.random.default_rng(0).random(((STEPS + 2) * BATCH, CROP, CROP, 3), np.float32)
+    model.fit(crops, batch_size=BATCH, callbacks=[times], verbose=0)
     return BATCH * STEPS / (times.ends[-1] - times.ends[1])
 
 
@@ -46,7 +42,11 @@ def seconds_to_send(model, shape):
 
 if __name__ == "__main__":
     print("| `fit` over | Crops/s | Of AWGN |\n|---|---|---|")
-    speeds = {name: crops_per_second(options) for name, options in CHANNELS.items()}
+    models = [links.Direct(**options, snr_db=(-10, 20)) for options in CHANNELS.values()]
+    for model in models:
+        model.compile()
+    rounds = [[crops_per_second(model) for model in models] for _ in range(ROUNDS)]
+    speeds = dict(zip(CHANNELS, np.max(rounds, axis=0), strict=True))
     for name, speed in speeds.items():
         print(f"| {name} | {speed:.1f} | {speed / speeds['AWGN']:.0%} |", flush=True)
     print("\n| Preset | Parameters | GFLOPs | `send`, s |\n|---|---|---|---|")

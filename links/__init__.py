@@ -1,7 +1,7 @@
 """Whole links, wired from `phy` and `semantic`.
 
 - `Coded`: random bits through a code, a modulation and a channel. `IndexModulated`: the same with index bits.
-- `Direct`: pictures over one hop, as a Keras model; `load` reads a saved one.
+- `Direct`: pictures over one hop, as a Keras model. `Relay`: through satellites. `load` reads a saved one.
 - `Hop`, which carries a `Transmission`; `ChannelLayer`, `IndexLayer`; and the callback `RefreshChannels`: parts for
   your own models.
 - `Sweepable`, `Rate` and `Reference`: what `perilune.sweep` needs from a link.

@@ -1,16 +1,17 @@
-"""The conventional way to send a picture: a codec, CRC, 5G LDPC and QAM, over the same hop as a semantic link."""
+"""The conventional way to send a picture: a codec, CRC, 5G LDPC and QAM, over the same hops as a semantic link."""
 
 from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
 import phy
-from links.layers.hop import Hop
+from links.latent_link import LatentLink
 
 MID_GREY = 128
 _MAX_RATE = 0.93
@@ -82,14 +83,22 @@ def modulate(payload: bytes, setting: Setting, uses: int) -> np.ndarray | None:
     return codec.encode(bits ^ phy.random_bits(codec.k, seed=0))[_interleaver(uses)[0]]
 
 
-def deliver(symbols: np.ndarray | None, setting: Setting, hop: Hop, *, snr_db: float, seed: object) -> bytes | None:
-    """Send what `modulate` made. Returns the payload with its padding, or None if a CRC fails."""
+def deliver(
+    symbols: np.ndarray | None, setting: Setting, link: LatentLink, *, snrs_db: Sequence[float], seed: object
+) -> bytes | None:
+    """Send what `modulate` made over the link's hops, decoding and forwarding between them.
+
+    Returns the payload with its padding, or None if a CRC fails on any hop.
+    """
     codec = None if symbols is None else _payload_codec(setting, len(symbols))
     if symbols is None or codec is None:
         return None
-    heard = np.broadcast_arrays(*hop.send_symbols(symbols, snr_db=snr_db, seed=seed))
-    received = codec.receive(*(values[_interleaver(len(symbols))[1]] for values in heard))
-    return np.packbits(received.bits ^ phy.random_bits(codec.k, seed=0)).tobytes() if received.intact else None
+    for hop, snr_db, rng in zip(link.hops, snrs_db, link.hop_seeds(seed), strict=True):
+        heard = np.broadcast_arrays(*hop.send_symbols(symbols, snr_db=snr_db, seed=rng))
+        received = codec.receive(*(values[_interleaver(len(symbols))[1]] for values in heard))
+        if not received.intact:
+            return None
+    return np.packbits(received.bits ^ phy.random_bits(codec.k, seed=0)).tobytes()
 
 
 def or_mid_grey(received: np.ndarray | None, original: np.ndarray) -> np.ndarray:

@@ -12,26 +12,34 @@ import links.layers.index  # noqa: F401
 import phy
 import semantic.networks.presets  # noqa: F401  (registers the networks)
 from links.direct import Direct
+from links.latent_link import LatentLink
+from links.relay import Relay
+
+_KINDS = {keras.saving.get_registered_name(kind): kind for kind in (Direct, Relay)}
 
 
-def load(path: str | Path, **changes: Any) -> Direct:
-    """A link saved with `model.save`. `changes` are as for `Direct.replace`, and give a link that is not compiled."""
+def load(path: str | Path, **changes: Any) -> Any:
+    """A link saved with `model.save`. `changes` are as for `replace`, and give a link that is not compiled."""
     path = Path(path)
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 config = json.loads(archive.read("config.json"))
-                ours = config["registered_name"] == keras.saving.get_registered_name(Direct)
+                kind: type[LatentLink] | None = _KINDS[config["registered_name"]]
                 weights = archive.read("model.weights.h5")
         except (zipfile.BadZipFile, KeyError, ValueError):
-            ours = False
-    if not ours:
+            kind = None
+    if kind is None:
         raise ValueError(f"{path} is not a saved Perilune link, or is damaged")
     if not changes:
         return keras.saving.load_model(path)
     # The stored channel may be one that cannot be rebuilt, so it is not built at all.
-    replaced = {"channel": phy.AWGN().describe()} if "channel" in changes else {}
-    model = Direct.from_config(config["config"] | replaced)
+    if foreign := changes.keys() - config["config"].keys() - {"snr_db", "interferer"}:
+        raise ValueError(f"{path} is a {kind.__name__.lower()} link, which has no {min(foreign)}")
+    replaced: dict[str, Any] = dict.fromkeys(changes.keys() & {"channel", "uplink", "downlink"}, phy.AWGN().describe())
+    if "crosslinks" in changes:
+        replaced["crosslinks"] = [phy.AWGN().describe()] * len(config["config"]["crosslinks"])
+    model = kind.from_config(config["config"] | replaced)
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "model.weights.h5").write_bytes(weights)
         model.load_weights(Path(folder) / "model.weights.h5")

@@ -1,4 +1,4 @@
-"""Picture quality of several schemes over one hop, as something to sweep."""
+"""Picture quality of several schemes over the same hops, as something to sweep."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ import phy
 import semantic
 from links import conventional
 from links.conventional import Setting, or_mid_grey
-from links.direct import Direct
+from links.latent_link import LatentLink
 from links.sending import Sending
 from links.sweepable import Point, Rate, Sweepable
 from semantic.codecs import Ladder, stored_psnr
@@ -30,25 +30,24 @@ MAX_MS_SSIM_PIXELS = 16_000_000
 
 @dataclass(frozen=True)
 class Scheme:
-    """A scheme's name, taken apart: "semantic", or codec + "ldpc" or "capacity", with a setting if it is fixed."""
+    """A scheme's name, taken apart: a learned one, or codec + "ldpc" or "capacity", with a setting if it is fixed."""
 
     codec: str = ""
     code: str = ""
     setting: str = ""
+    learned: str = ""
 
     @classmethod
     def parse(cls, text: str) -> Scheme:
-        match = re.fullmatch(r"semantic|(jpeg|avif)\+(ldpc|capacity)(?::(.+))?", text.strip().lower())
-        if not match or (match[2] == "capacity" and match[3]):
-            raise ValueError(
-                "a scheme is semantic, jpeg+ldpc, avif+ldpc, jpeg+capacity or avif+capacity, and +ldpc may end in "
-                f":{BEST_FIXED} or a setting like :16qam:1/2; got {text!r}"
-            )
-        codec, code, setting = match.groups("")
+        """A name that is not a conventional scheme's is left for the link to know."""
+        match = re.fullmatch(r"(jpeg|avif)\+(?:(capacity)|(ldpc)(?::(.+))?)", name := text.strip().lower())
+        if not match:
+            return cls(learned=name)
+        codec, code, setting = match[1], match[2] or match[3], match[4] or ""
         return cls(codec, code, setting if setting in ("", BEST_FIXED) else str(Setting.parse(setting)))
 
     def __str__(self) -> str:
-        return f"{self.codec}+{self.code}{self.setting and ':'}{self.setting}" if self.codec else "semantic"
+        return f"{self.codec}+{self.code}{self.setting and ':'}{self.setting}" if self.codec else self.learned
 
 
 class Sender(NamedTuple):
@@ -63,7 +62,7 @@ class Sender(NamedTuple):
 class Quality(Sweepable):
     """A unit is a picture, averaged over `draws` transmissions. Every scheme sees the same fades and noise.
 
-    `settings` maps (scheme, SNR, ratio) to the modulation and code rate of an adaptive scheme.
+    `settings` maps (scheme, each hop's SNR, ratio) to the modulation and code rate of an adaptive scheme.
     """
 
     table = "quality"
@@ -72,25 +71,33 @@ class Quality(Sweepable):
     batch_size = 1
 
     def __init__(
-        self, link: Direct, files: Sequence[Path], *, draws: int, identity: Mapping[str, Any], avif_speed: int = 6
+        self,
+        link: LatentLink,
+        files: Sequence[Path],
+        *,
+        draws: int,
+        identity: Mapping[str, Any],
+        avif_speed: int = 6,
+        resize: str | None = None,
     ) -> None:
         self.link, self.files, self.draws, self._identity = link, files, draws, identity
         self.codecs = {"jpeg": semantic.JPEG(), "avif": semantic.AVIF(avif_speed)}
-        self.settings: dict[tuple[str, float, float], str] = {}
-        self.picture = functools.lru_cache(4)(lambda index: semantic.load_picture(files[index]))
+        self.settings: dict[tuple[str, tuple[float, ...], float], str] = {}
+        self.picture = functools.lru_cache(4)(lambda index: semantic.load_picture(files[index], resize))
         self.cost = functools.cache(self._cost)
         self._ladders: dict[str, dict[int, Ladder]] = defaultdict(dict)
 
     def __str__(self) -> str:
-        amplifier = self.link.hop.amplifier
+        amplifier = self.link.hops[0].amplifier
         driven = f", {type(amplifier).__name__} amplifier at {amplifier.backoff_db:g} dB back-off" if amplifier else ""
-        return f"{self.link.hop.air}{driven}"
+        return f"{self.link.path_label}{driven}"
 
     def describe(self) -> dict[str, Any]:
-        parts = {"constellation": self.link.constellation, "amplifier": self.link.hop.amplifier}
+        parts = {"constellation": getattr(self.link, "constellation", None), "amplifier": self.link.hops[0].amplifier}
         link = {name: part and part.describe() for name, part in parts.items()}
         own = {"draws": self.draws, "avif_speed": self.codecs["avif"].speed}  # type: ignore[attr-defined]
-        return {"type": "Quality", "revision": 1, "air": self.link.hop.air.describe(), **link, **own, **self._identity}
+        airs = {f"air{index or ''}": hop.air.describe() for index, hop in enumerate(self.link.hops)}
+        return {"type": "Quality", "revision": 1, **airs, **link, **own, **self._identity}
 
     @property
     def rates(self) -> Sequence[Rate]:
@@ -98,59 +105,72 @@ class Quality(Sweepable):
 
     @property
     def snapshots(self) -> float:
-        return self.link.hop.air.channel.snapshots
+        return min(hop.air.channel.snapshots for hop in self.link.hops)
+
+    def learned(self, name: str) -> LatentLink:
+        if not (link := self.link.for_scheme(name)).trained:
+            raise ValueError(
+                f"no weights ship for {link.scheme} at this size; make them with `perilune train`, and give --model"
+            )
+        return link
+
+    def snrs_db(self, axes: Point) -> tuple[float, ...]:
+        """Of each hop: its own axis, or else `snr_db`, or else the first hop's."""
+        if unknown := {name for name in axes if name.endswith("snr_db")} - {"snr_db", *self.link.hop_names}:
+            raise ValueError(f"this link has no hop for {min(unknown)}")
+        common = axes.get("snr_db", axes.get(self.link.hop_names[0]))
+        return self.link.nominal([axes.get(name, common) for name in self.link.hop_names], self.link.max_ratio)[0]
 
     def point(self, **axes: Any) -> Point:
-        self.link.hop.air.noise_variance(axes["snr_db"])
-        self.link.check_ratio(axes["ratio"])
-        scheme = Scheme.parse(axes["scheme"])
-        adaptive = scheme.code == "ldpc" and not scheme.setting
-        setting = self.settings[str(scheme), axes["snr_db"], axes["ratio"]] if adaptive else scheme.setting
-        return {"scheme": str(scheme), "snr_db": axes["snr_db"], "ratio": axes["ratio"], "setting": setting}
+        scheme, snrs_db, ratio = Scheme.parse(axes["scheme"]), self.snrs_db(axes), axes["ratio"]
+        name, setting = str(scheme), scheme.setting
+        if scheme.learned:
+            link = self.learned(scheme.learned)
+            link.check_ratio(ratio)
+            # The run's record has the weights of one link, so any other's are part of its points.
+            name, setting = link.scheme, "" if link is self.link else f"weights {link.fingerprint[:8]}"
+        elif scheme.code == "ldpc" and not setting:
+            setting = self.settings[name, snrs_db, ratio]
+        hops = dict(zip(self.link.hop_names, snrs_db, strict=True))
+        return {"scheme": name, "snr_db": axes.get("snr_db", snrs_db[0]), "ratio": ratio, "setting": setting} | hops
 
     def seed_point(self, point: Point) -> Point:
-        return {"snr_db": point["snr_db"], "ratio": point["ratio"]}
+        return {name: value for name, value in self.coordinates(point).items() if name != "scheme"}
 
     def batch_point(self, point: Point, batch: int) -> Point:
         return {**point, "picture": batch}
 
     def coordinates(self, point: Point) -> Point:
-        return {name: point[name] for name in ("scheme", "snr_db", "ratio")}
+        return {name: point[name] for name in ("scheme", "snr_db", "ratio", *self.link.hop_names)}
 
     def notes(self, point: Point) -> Point:
         scheme = Scheme.parse(point["scheme"])
-        return {"setting": point["setting"], **self.cost(scheme.codec)}
+        return {"setting": point["setting"], **self.cost(scheme.codec or scheme.learned)}
 
     def ladder(self, codec: str, index: int) -> Ladder:
         return self._ladders[codec].setdefault(index, Ladder(self.codecs[codec]))
 
     def sender(self, point: Point, index: int) -> Sender:
-        picture, scheme, hop = self.picture(index), Scheme.parse(point["scheme"]), self.link.hop
-        snr_db, uses = point["snr_db"], self.link.uses(picture.shape, point["ratio"])
-        if not scheme.codec:
-            sending = Sending(self.link, picture, snr_db, point["ratio"])
+        picture, scheme = self.picture(index), Scheme.parse(point["scheme"])
+        snrs_db, uses = self.snrs_db(point), self.link.uses(picture.shape, point["ratio"])
+        if scheme.learned:
+            sending = Sending(self.learned(scheme.learned), picture, snrs_db, point["ratio"])
             return Sender(uses, sending.papr_db, sending.receive)
 
         codec, ladder = self.codecs[scheme.codec], self.ladder(scheme.codec, index)
         decode = functools.cache(lambda payload: payload and codec.decode(payload, picture.shape))
         if scheme.code == "capacity":
-            payload = ladder.best(picture, int(uses * self.capacity(snr_db) / 8))
+            payload = ladder.best(picture, int(uses * min(map(_capacity, self.link.hops, snrs_db)) / 8))
             return Sender(uses, math.nan, lambda seed: decode(payload))
         setting = Setting.parse(point["setting"])
         payload = ladder.best(picture, setting.budget(uses))
         symbols = None if payload is None else conventional.modulate(payload, setting, uses)
-        papr_db = math.nan if symbols is None else hop.papr_db(symbols)
+        papr_db = math.nan if symbols is None else self.link.hops[0].papr_db(symbols)
         return Sender(
-            uses, papr_db, lambda seed: decode(conventional.deliver(symbols, setting, hop, snr_db=snr_db, seed=seed))
+            uses,
+            papr_db,
+            lambda seed: decode(conventional.deliver(symbols, setting, self.link, snrs_db=snrs_db, seed=seed)),
         )
-
-    def capacity(self, snr_db: float) -> float:
-        """Ergodic, with an ideal receiver and amplifier."""
-        channel = self.link.hop.air.channel
-        if channel.has_closed_form:
-            return float(phy.capacity.shannon(snr_db, channel))
-        power = (abs(channel.draw(20_000, [0], seed=0).gains.sum(axis=2)) ** 2).sum(axis=1)
-        return float(np.log2(1 + power * 10 ** (snr_db / 10)).mean())
 
     def trial(self, point: Point, seed: Any, size: int) -> dict[str, np.ndarray]:
         picture, sender = self.picture(point["picture"]), self.sender(point, point["picture"])
@@ -171,27 +191,38 @@ class Quality(Sweepable):
         }
         return {name: np.array([value]) for name, value in values.items()}
 
-    def _cost(self, codec: str) -> dict[str, float]:
-        """Of both ends for the first picture at ratio 1/12. A codec's time leaves out the search for its quality."""
-        link, picture, ratio = self.link, self.picture(0), min(1 / 12, self.link.max_ratio)
-        if codec:
-            setting, uses = Setting("16qam", "1/2"), link.uses(picture.shape, ratio)
+    def _cost(self, name: str) -> dict[str, float]:
+        """Of a codec or a learned scheme, for the first picture at up to ratio 1/12. A codec's search is left out."""
+        picture = self.picture(0)
+        if name in self.codecs:
+            setting, uses = Setting("16qam", "1/2"), self.link.uses(picture.shape, min(1 / 12, self.link.max_ratio))
 
             def both_ends() -> Any:
-                payload = self.codecs[codec].encode(picture, 0, 50)
-                conventional.deliver(conventional.modulate(b"", setting, uses), setting, link.hop, snr_db=20, seed=0)
-                return self.codecs[codec].decode(payload, picture.shape)
+                payload, symbols = self.codecs[name].encode(picture, 0, 50), conventional.modulate(b"", setting, uses)
+                conventional.deliver(symbols, setting, self.link, snrs_db=[20] * len(self.link.hops), seed=0)
+                return self.codecs[name].decode(payload, picture.shape)
 
-            counted = {"parameters": math.nan, "gflops": math.nan}
+            counted = dict.fromkeys(("parameters", "gflops", *self.link.more_costs(1, 1)), math.nan)
         else:
-            both_ends = functools.partial(link.send, picture, snr_db=10, ratio=ratio)
+            link = self.learned(name)
+            both_ends = functools.partial(link.send, picture, snr_db=10, ratio=min(1 / 12, link.max_ratio))
             counted = {"parameters": link.parameters, "gflops": round(link.flops(*picture.shape[:2]) / 1e9, 2)}
+            counted |= link.more_costs(*picture.shape[:2])
         times = []
         for _ in range(2):
             began = time.perf_counter()
             both_ends()
             times.append(time.perf_counter() - began)
         return counted | {"run_time_s": round(min(times), 3)}
+
+
+def _capacity(hop: Any, snr_db: float) -> float:
+    """Ergodic, with an ideal receiver and amplifier, and without an interferer."""
+    channel = hop.air.channel
+    if channel.has_closed_form:
+        return float(phy.capacity.shannon(snr_db, channel))
+    power = (abs(channel.draw(20_000, [0], seed=0).gains.sum(axis=2)) ** 2).sum(axis=1)
+    return float(np.log2(1 + power * 10 ** (snr_db / 10)).mean())
 
 
 def _ms_ssim(original: np.ndarray, received: np.ndarray) -> float:

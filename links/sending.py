@@ -1,4 +1,4 @@
-"""One picture of any size through a `Direct` link, in bounded memory."""
+"""One picture of any size through a link, in bounded memory."""
 
 import itertools
 import math
@@ -13,12 +13,10 @@ from links.layers.iq import to_complex, to_pairs
 from semantic.pictures import as_picture
 
 if TYPE_CHECKING:
-    from links.direct import Direct
+    from links.latent_link import LatentLink
 
 # Networks see tiles with this much context, which covers the compact preset's reach, so no seam shows.
 _TILE, _MARGIN = 1024, 128
-# A larger latent leaves in bands of rows, each with its own power scale and draw of the channel.
-_BAND_VALUES = 2**22
 
 
 def _tiles(length: int, multiple: int) -> Iterator[tuple[slice, slice, slice]]:
@@ -37,25 +35,21 @@ def _scaled(window: tuple[slice, ...], stride: int) -> tuple[slice, ...]:
 class Framing:
     """What both ends know of a picture of `shape`, (H, W, 1 or 3): its tiles, its bands and their channel uses."""
 
-    def __init__(self, link: "Direct", shape: tuple[int, ...], snr_db: float, ratio: float | None) -> None:
-        if ratio is not None:
-            link.check_ratio(ratio)
-        link.hop.air.noise_variance(snr_db)
+    def __init__(self, link: "LatentLink", shape: tuple[int, ...], snr_db: Any, ratio: float | None) -> None:
+        snrs_db, _ = link.nominal(snr_db, ratio or link.max_ratio)
         self._link, self._shape = link, shape
         height, width, channels = shape
         self._settings, *uses = link.plan(
-            height, width, *ops.convert_to_tensor(np.array([[snr_db], [ratio or 0], [channels == 1]], np.float32))
+            height, width, *(ops.convert_to_tensor([x], "float32") for x in (snrs_db, ratio or 0, float(channels == 1)))
         )
         axes = (_tiles(link.padded(length), link.size_multiple) for length in (height, width))
         self._tiles = [tuple(zip(*pair, strict=True)) for pair in itertools.product(*axes)]
-        self._latent_shape = (
-            link.padded(height) // link.stride,
-            link.padded(width) // link.stride,
-            link.latent_channels,
-        )
+        self._latent_shape = link.latent_shape(height, width)
         rows, totals = self._latent_shape[0], np.array([int(counts[0]) for counts in uses])
-        edges = np.linspace(0, rows, min(rows, -(-math.prod(self._latent_shape) // _BAND_VALUES)) + 1).astype(int)
-        self._bands = [slice(*pair) for pair in itertools.pairwise(edges)]
+        step = link.size_multiple // link.stride  # a satellite's networks see whole bands
+        count = min(rows // step, -(-math.prod(self._latent_shape) // link.band_values))
+        edges = step * np.linspace(0, rows // step, count + 1).astype(int)
+        self._bands = [slice(*pair) for pair in itertools.pairwise(edges.tolist())]
         # For each band: the payload's uses and all, as batches of one.
         self._uses = np.maximum(1, np.diff(edges[:, None] * totals // rows, axis=0)).astype(np.int32)[..., None]
 
@@ -87,9 +81,14 @@ class Framing:
         picture = np.empty((link.padded(height), link.padded(width), channels), np.uint8)
         for seen, kept, inside in self._tiles:
             window = (None, *_scaled(seen, link.stride))
-            decoded = ops.convert_to_numpy(link.receiver.decode(latent[window], precision[window], self._settings))
+            decoded = ops.convert_to_numpy(link.decode(latent[window], precision[window], self._settings))
             picture[kept] = np.rint(255 * decoded[0][inside][..., :channels])
         return picture[:height, :width]
+
+    def carry(self, bands: Iterable[Transmission], seed: Any) -> Iterator[Transmission]:
+        seeds = self._link.hop_seeds(seed)
+        for rows, sent in zip(self._bands, bands, strict=True):
+            yield self._link.carry(sent, self._settings, (rows.stop - rows.start, *self._latent_shape[1:]), seeds)
 
     def to_symbols(self, picture: np.ndarray) -> np.ndarray:
         """All that a modem must carry, side information included: complex64 (uses,)."""
@@ -103,11 +102,11 @@ class Framing:
 
 
 class Sending:
-    """Encodes once; each `receive` is another pass over the link's hop."""
+    """Encodes once; each `receive` is another pass over the link's hops."""
 
-    def __init__(self, link: "Direct", picture: Any, snr_db: float, ratio: float | None) -> None:
+    def __init__(self, link: "LatentLink", picture: Any, snr_db: Any, ratio: float | None) -> None:
         picture = as_picture(picture)
-        self._hop, self._snr_db, self._framing = link.hop, snr_db, Framing(link, picture.shape, snr_db, ratio)
+        self._hop, self._framing = link.hops[0], Framing(link, picture.shape, snr_db, ratio)
         self._bands = self._framing.encode(picture)
 
     @property
@@ -115,5 +114,4 @@ class Sending:
         return max(map(self._hop.papr_db, self._bands))
 
     def receive(self, seed: Any) -> np.ndarray:
-        rng = np.random.default_rng(seed)
-        return self._framing.decode(self._hop.send(sent, snr_db=self._snr_db, seed=rng) for sent in self._bands)
+        return self._framing.decode(self._framing.carry(self._bands, seed))

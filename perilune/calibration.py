@@ -26,8 +26,8 @@ class Calibration:
         self._sample = range(0, len(study.files), -(-len(study.files) // _MAX_PICTURES))
         self._loss = functools.cache(self._measure_loss)
 
-    def best(self, codec: str, snrs_db: Sequence[float], ratio: float) -> str:
-        """The one setting with the highest expected PSNR, averaged over `snrs_db`."""
+    def best(self, codec: str, snrs_db: Sequence[tuple[float, ...]], ratio: float) -> str:
+        """The one setting with the highest expected PSNR, averaged over `snrs_db`: at each point, each hop's."""
         loss = np.mean([self._loss(snr_db, ratio) for snr_db in snrs_db], axis=0)
         usable = SETTINGS[: max(1, int(np.count_nonzero(loss < 1)))]
 
@@ -40,7 +40,7 @@ class Calibration:
         gains = np.mean(list(self._executor.map(gain_over_grey, self._sample)), axis=0)
         return str(usable[np.argmax(gains * (1 - loss[: len(usable)]))])
 
-    def _measure_loss(self, snr_db: float, ratio: float) -> np.ndarray:
+    def _measure_loss(self, snrs_db: tuple[float, ...], ratio: float) -> np.ndarray:
         """The share of draws on which each setting fails, from the first setting that fails on each draw."""
         link = self._study.link
         uses = min(_MAX_USES, int(np.median([link.uses(self._study.picture(i).shape, ratio) for i in self._sample])))
@@ -52,7 +52,7 @@ class Calibration:
                 if SETTINGS[index].budget(uses) == 0:
                     return False
                 return (
-                    conventional.deliver(symbols(index), SETTINGS[index], link.hop, snr_db=snr_db, seed=_SEED + draw)
+                    conventional.deliver(symbols(index), SETTINGS[index], link, snrs_db=snrs_db, seed=_SEED + draw)
                     is None
                 )
 

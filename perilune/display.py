@@ -60,7 +60,9 @@ class Display:
             return
         link, first = self._link, self._link.rates[0]
         cells = {name: value.ljust(_TEXT_WIDTH) for name, value in row.items() if isinstance(value, str)}
-        cells |= {name: f"{row[name]:.3f}" for name in ("snr_db", "ebn0_db", self._axis) if name in row}
+        cells |= {
+            name: f"{row[name]:.3f}" for name in row if name.endswith(("snr_db", "ebn0_db")) or name == self._axis
+        }
         cells |= {name: f"{row[name]:.4f}" for name in ("ratio", *link.with_intervals) if name in row}
         cells |= {name: f"{row[name]:d}" for name in (first.trials, first.errors)}
         for rate in link.rates:

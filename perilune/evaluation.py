@@ -8,10 +8,13 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import phy
 import semantic
-from links.direct import Direct
+from links.latent_link import MIN_RATIO, LatentLink
 from links.quality import BEST_FIXED, Quality, Scheme
+from links.sweepable import Point
 from perilune import folder
 from perilune.calibration import Calibration
 from perilune.curve import Curve
@@ -19,38 +22,52 @@ from perilune.gallery import draw_gallery
 from perilune.record import Record
 from perilune.settings import parse_values
 from perilune.study import sweep
+from perilune.surface_figure import draw_surface
 from perilune.training_data import fingerprint
-from phy.checks import whole
+from phy.checks import check_number, whole
 from phy.cores import usable_cores
 
 _FADING_DRAWS = 8
 
 
-def quality_of(link: Direct, images: Any, *, draws: int | None = None, avif_speed: int = 6) -> Quality:
-    files = semantic.picture_files(images) if isinstance(images, str | Path) else [Path(file) for file in images]
+def quality_of(
+    link: LatentLink, images: Any, *, draws: int | None = None, avif_speed: int = 6, resize: str | None = None
+) -> Quality:
+    files = (
+        semantic.picture_files(images, ["test", "val"])
+        if isinstance(images, str | Path)
+        else [Path(file) for file in images]
+    )
     if not files:
         raise ValueError("there are no pictures to evaluate")
     for file in files:
         semantic.pictures.pixel_count(file)  # names an unreadable one now, not an hour in
     if draws is None:
-        draws = 1 if isinstance(link.hop.air.channel, phy.AWGN) else _FADING_DRAWS
-    identity = {"images": fingerprint(files), "weights": link.fingerprint}
+        draws = 1 if all(isinstance(hop.air.channel, phy.AWGN) for hop in link.hops) else _FADING_DRAWS
+    identity = {"images": fingerprint(files), "weights": link.fingerprint} | ({"resize": resize} if resize else {})
     return Quality(
         link,
         files,
         draws=whole("draws", draws, 1, 10**6),
         identity=identity,
         avif_speed=whole("avif_speed", avif_speed, 0, 10),
+        resize=resize,
     )
 
 
 def calibrate(
-    study: Quality, scheme: str | Sequence[str], snrs_db: list[float], ratios: list[float], workers: int | None = None
+    study: Quality, scheme: str | Sequence[str], snrs: Sequence[Point], ratios: list[float], workers: int | None = None
 ) -> list[str]:
-    """Fill in `study.settings`, and return the schemes' names with "best-fixed" replaced by what it is."""
+    """Fill in `study.settings`, and return the schemes' names with "best-fixed" replaced by what it is.
+
+    Each of `snrs` has a point's SNR axes.
+    """
     schemes = [Scheme.parse(name) for name in (scheme.split(",") if isinstance(scheme, str) else scheme)]
-    for snr_db, ratio in itertools.product(snrs_db, ratios):
-        study.point(scheme="semantic", snr_db=snr_db, ratio=ratio)
+    snrs_db = list(map(study.snrs_db, snrs))
+    for each, ratio in itertools.product(schemes, ratios):  # whatever is wrong is named before the long part
+        if each.learned:
+            study.learned(each.learned).check_ratio(ratio)
+        check_number("ratio", ratio, MIN_RATIO, 1)
     names = []
     with ThreadPoolExecutor(workers or usable_cores()) as executor:
         calibration = Calibration(study, executor)
@@ -63,54 +80,64 @@ def calibrate(
                 for snr_db, ratio in itertools.product(snrs_db, ratios):
                     if (str(each), snr_db, ratio) not in study.settings:
                         study.settings[str(each), snr_db, ratio] = calibration.best(each.codec, [snr_db], ratio)
-            names.append(str(each))
+            names.append(study.learned(each.learned).scheme if each.learned else str(each))
     return names
 
 
 def evaluate(
-    link: Direct | Quality,
+    link: LatentLink | Quality,
     images: Any = None,
     *,
     scheme: str | Sequence[str] = "semantic",
-    snr_db: Any,
+    snr_db: Any = None,
     ratio: Any = None,
     draws: int | None = None,
     avif_speed: int = 6,
+    resize: str | None = None,
     out: str | Path | None = None,
     **options: Any,
 ) -> Curve:
     """Send every picture of the folder or list `images` `draws` times at each scheme, SNR and ratio.
 
-    The channel is `link`'s, and by default so is the ratio.
+    The channels are `link`'s, and by default so is the ratio. `snr_db` is that of every hop, except those of a relay
+    that `uplink_snr_db`, `crosslink_snr_db` or `downlink_snr_db` sets; every combination is run.
     `out` and the `options` `seed`, `workers`, `label` and `progress` are as for `sweep`.
     """
-    study = link if isinstance(link, Quality) else quality_of(link, images, draws=draws, avif_speed=avif_speed)
+    study = (
+        link
+        if isinstance(link, Quality)
+        else quality_of(link, images, draws=draws, avif_speed=avif_speed, resize=resize)
+    )
     if ratio is None:
         if not isinstance(study.link.ratio, float):
             raise ValueError("this link has no single ratio of its own; give one")
         ratio = float(Fraction(study.link.ratio).limit_denominator(10_000))  # 1/12, not its float32
-    snrs_db, ratios = parse_values(snr_db, "snr_db"), parse_values(ratio, "ratio")
+    given = {"snr_db": snr_db} | {name: options.pop(name) for name in list(options) if name.endswith("_snr_db")}
+    by_name = {name: parse_values(values, name) for name, values in given.items() if values is not None}
+    if not by_name.keys() >= {"snr_db"} and not by_name.keys() >= {study.link.hop_names[0], study.link.hop_names[-1]}:
+        raise ValueError("give snr_db, or an SNR for both the uplink and the downlink")
+    snrs = [dict(zip(by_name, values, strict=True)) for values in itertools.product(*by_name.values())]
+    ratios = parse_values(ratio, "ratio")
     if out is not None:
-        _recall_settings(study, Path(out), options.get("seed", 0), snrs_db, ratios)
-    schemes = calibrate(study, scheme, snrs_db, ratios, options.get("workers"))
-    for name in schemes:
-        study.cost(Scheme.parse(name).codec)  # timed now, while nothing else runs
-    axes: dict[str, Any] = (
-        {"snr_db": snrs_db, "ratio": ratios}
-        if len(snrs_db) > 1 or len(ratios) == 1
-        else {"ratio": ratios, "snr_db": snrs_db}
-    )
+        _recall_settings(study, Path(out), options.get("seed", 0), list(map(study.snrs_db, snrs)), ratios)
+    schemes = calibrate(study, scheme, snrs, ratios, options.get("workers"))
+    for each in map(Scheme.parse, schemes):
+        study.cost(each.codec or each.learned)  # timed now, while nothing else runs
+    # The first axis that has several values is the plot's.
+    axes: dict[str, Any] = dict(sorted((by_name | {"ratio": ratios}).items(), key=lambda axis: len(axis[1]) == 1))
     curve = sweep(study, scheme=schemes, **axes, min_errors=10**15, max_blocks=len(study.files), out=out, **options)
     if out is not None:
-        draw_gallery(study, schemes, snrs_db, ratios[0], Path(out) / "gallery.png")
+        draw_gallery(study, schemes, snrs, ratios[0], Path(out) / "gallery.png")
+        if sum(len(values) > 1 for values in by_name.values()) > 1:
+            draw_surface(curve, ratios[0], Path(out) / "surface.png")
     return curve
 
 
-def _recall_settings(study: Quality, out: Path, seed: int, snrs_db: list[float], ratios: list[float]) -> None:
+def _recall_settings(study: Quality, out: Path, seed: int, snrs_db: list[Any], ratios: list[float]) -> None:
     """Refuse a folder of another scenario before calibrating, and keep the settings that this one already has."""
     wanted = Record(label="", link=study.describe(), seed=seed, batch_size=1, scenario={}, axis="", versions=[])
     earlier = folder.earlier_run(out, wanted) if out.is_dir() else None
     for point in (known.point for known in (earlier.points if earlier else [])):
         for snr_db, ratio in itertools.product(snrs_db, ratios):
-            if (round(snr_db, 9), round(ratio, 9)) == (point["snr_db"], point["ratio"]):
+            if np.allclose([*snr_db, ratio], [*study.snrs_db(point), float(point["ratio"])], rtol=0, atol=1e-9):
                 study.settings[str(point["scheme"]), snr_db, ratio] = str(point["setting"])

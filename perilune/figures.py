@@ -18,6 +18,8 @@ from perilune.reading import RATES, load
 _TITLES = {
     "ebn0_db": "$E_b/N_0$ (dB)",
     "snr_db": "SNR, $E_s/N_0$ (dB)",
+    "uplink_snr_db": "Uplink SNR (dB)",
+    "downlink_snr_db": "Downlink SNR (dB)",
     "ratio": "Bandwidth ratio",
     "bler": "Block error rate",
     "ber": "Bit error rate",

@@ -9,6 +9,7 @@ from PIL import Image
 
 from links.conventional import or_mid_grey
 from links.quality import Quality
+from links.sweepable import Point
 from perilune.figures import save_figure
 from semantic.codecs import stored_psnr
 from semantic.pictures import to_image
@@ -17,10 +18,10 @@ _MAX_COLUMNS = 5
 _PANEL_INCHES, _PANEL_PIXELS = 3.2, 768
 
 
-def draw_gallery(study: Quality, schemes: Sequence[str], snrs_db: Sequence[float], ratio: float, path: Path) -> None:
+def draw_gallery(study: Quality, schemes: Sequence[str], snrs: Sequence[Point], ratio: float, path: Path) -> None:
     """The first picture: a row for each scheme and a column for up to five SNRs, all on one draw of the channel."""
     picture = study.picture(0)
-    shown = [snrs_db[i] for i in np.unique(np.linspace(0, len(snrs_db) - 1, _MAX_COLUMNS).round().astype(int))]
+    shown = [snrs[i] for i in np.unique(np.linspace(0, len(snrs) - 1, _MAX_COLUMNS).round().astype(int))]
     height = _PANEL_INCHES * float(np.clip(picture.shape[0] / picture.shape[1], 0.3, 1.6)) + 0.35
     figure = Figure(figsize=(_PANEL_INCHES * (len(shown) + 1), height * len(schemes) + 0.4), layout="constrained")
     figure.suptitle(f"{study}, ratio 1/{1 / ratio:.3g}", parse_math=False)
@@ -36,8 +37,9 @@ def draw_gallery(study: Quality, schemes: Sequence[str], snrs_db: Sequence[float
         panel.set_axis_off()
     show(0, 0, picture, study.files[0].name)
     for row, scheme in enumerate(schemes):
-        for column, snr_db in enumerate(shown, 1):
-            received = study.sender(study.point(scheme=scheme, snr_db=snr_db, ratio=ratio), 0).receive(0)
+        for column, axes in enumerate(shown, 1):
+            received = study.sender(study.point(scheme=scheme, ratio=ratio, **axes), 0).receive(0)
+            at = ", ".join(f"{snr_db:g}" for snr_db in dict.fromkeys(study.snrs_db(axes)))
             score = "lost" if received is None else f"PSNR {stored_psnr(picture, received):.1f} dB"
-            show(row, column, or_mid_grey(received, picture), f"{scheme} at {snr_db:g} dB: {score}")
+            show(row, column, or_mid_grey(received, picture), f"{scheme} at {at} dB: {score}")
     save_figure(figure, path)

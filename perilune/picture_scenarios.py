@@ -4,9 +4,20 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from perilune.scenario import AirOptions, AmplifierOptions, Scenario, lower_case, option
-from perilune.settings import Count, Number
+from perilune.settings import Count, Number, parse_values
 
-SCHEMES = "semantic, jpeg+ldpc, avif+ldpc or avif+capacity; +ldpc may end in :best-fixed or a setting like :16qam:1/2"
+SCHEMES = (
+    "semantic, a relay's scheme, jpeg+ldpc, avif+ldpc or avif+capacity; +ldpc may end in :best-fixed or a setting "
+    "like :16qam:1/2"
+)
+
+
+_RESIZE = "Scale every picture to this size first, as 512x512."
+
+
+def default_of(model: type[Scenario], name: str, default: Any) -> Any:
+    """The same option with another default."""
+    return option(str(model.model_fields[name].description), default)
 
 
 class _Transmitter(Scenario):
@@ -29,9 +40,10 @@ class PictureOptions(AirOptions, AmplifierOptions, _Transmitter):
 class _Training(Scenario):
     images: Path = option("A folder of pictures to train on.", ...)
     validation: Path | None = option("A folder to validate on; a twentieth of --images is held out if left out.")
+    resize: str | None = option(_RESIZE)
     minutes: Number = option("The time budget, counting earlier runs in the same folder.", 10.0, gt=0)
     preset: Annotated[Literal["compact", "deepjscc", "swinjscc"], lower_case] = option(
-        "compact, deepjscc or swinjscc.", "compact"
+        "compact, deepjscc or swinjscc; for a relay, compact or paper.", "compact"
     )
     from_scratch: bool = option("Do not start from the shipped weights.", False)
     snr: Any = option("Each picture's SNR in dB is one of these; repeat a value to stress it.", "-10:20:1")
@@ -45,7 +57,8 @@ class _Training(Scenario):
 
 
 class TrainScenario(PictureOptions, _Training):
-    pass
+    def ratios(self) -> list[float]:
+        return parse_values(self.ratio, "ratio")
 
 
 class _Baselines(Scenario):
@@ -54,6 +67,8 @@ class _Baselines(Scenario):
 
 class _Evaluation(Scenario):
     images: Path = option("A folder of pictures, or one picture.", ...)
+    resize: str | None = option(_RESIZE)
+    label: str | None = option("The run's name in plots.")
     scheme: Any = option(f"One or more of {SCHEMES}.", "semantic")
     snr: Any = option("Es/N0 in dB: START:STOP:STEP or a,b,c.", "-10:20:5")
     ratio: Any = option("Channel uses for each pixel value; one or more.", "1/12")
@@ -66,7 +81,8 @@ class _Evaluation(Scenario):
 
 
 class EvalScenario(PictureOptions, _Baselines, _Evaluation):
-    pass
+    def snrs(self) -> dict[str, Any]:
+        return {"snr_db": self.snr}
 
 
 class _Sending(Scenario):

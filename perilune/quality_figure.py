@@ -1,6 +1,5 @@
 """Picture quality against SNR or ratio."""
 
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from perilune.curve import Curve
 
+_HOPS = ("uplink_snr_db", "crosslink_snr_db", "downlink_snr_db")
 _MAX_BANDS = 2  # more merge into one wash
 _TITLES = {"psnr_db": "PSNR (dB)", "ms_ssim": "MS-SSIM"}
 
@@ -17,14 +17,17 @@ def draw_quality(
     figure: Any, curves: Sequence[Curve], labels: Sequence[str], axis: str, axis_title: str
 ) -> dict[str, Any]:
     """A line for each scheme of each curve, with its 95% band. Returns the legend's entries."""
-    other = "ratio" if axis == "snr_db" else "snr_db"
     lines: dict[str, list[Mapping[str, Any]]] = {}
     for curve, label in zip(curves, labels, strict=True):
+        held = [
+            name
+            for name in ("ratio", *_HOPS)
+            if name != axis and name in curve.columns and not np.array_equal(curve[name], curve[axis])
+        ]
+        held += ["snr_db"] if axis == "ratio" and len(held) == 0 and "snr_db" in curve.columns else []
         for row in curve.rows:
-            held = row.get(other, math.nan)
-            parts = [row.get("scheme"), f"ratio 1/{1 / held:.3g}" if other == "ratio" else f"{held:g} dB", label]
-            shown = [True, other in row, len(curves) > 1]
-            lines.setdefault(", ".join(filter(None, itertools.compress(parts, shown))) + _cost(row), []).append(row)
+            parts = [row.get("scheme"), *(_held(name, row[name]) for name in held), label if len(curves) > 1 else None]
+            lines.setdefault(", ".join(filter(None, parts)) + _cost(row), []).append(row)
     if len(curves) == 1:
         figure.suptitle(labels[0], parse_math=False)
 
@@ -49,6 +52,14 @@ def draw_quality(
         for index, band in enumerate(bands if len(bands) <= _MAX_BANDS else []):
             panel.fill_between(*band, color=f"C{index}", alpha=0.08, linewidth=0)
     return legend
+
+
+def _held(name: str, value: float) -> str:
+    return (
+        f"ratio 1/{1 / value:.3g}"
+        if name == "ratio"
+        else f"{name.removesuffix('snr_db').replace('_', ' ')}{value:g} dB"
+    )
 
 
 def _cost(row: Mapping[str, Any]) -> str:

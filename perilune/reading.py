@@ -28,12 +28,16 @@ _COUNTS = (
 _FRACTIONS = (*sorted(RATES), *(rate + end for rate in sorted(RATES) for end in ("_low", "_high")))
 _TEXTS = ("scheme", "setting")
 _QUALITY = tuple(name + end for name in ("psnr_db", "ms_ssim", "lost_fraction") for end in ("", "_low", "_high"))
-_MAY_BE_EMPTY = (*_QUALITY[1:], "papr_db", "parameters", "gflops", "run_time_s", "seconds")
+_ON_BOARD = ("onboard_parameters", "onboard_gflops", "onboard_run_time_s")
+_MAY_BE_EMPTY = (*_QUALITY[1:], "papr_db", "parameters", "gflops", *_ON_BOARD, "run_time_s", "seconds")
 _COLUMNS = (
     "scheme",
     "snr_db",
     "ebn0_db",
     "ratio",
+    "uplink_snr_db",
+    "crosslink_snr_db",
+    "downlink_snr_db",
     "channel_uses",
     *_COUNTS,
     *_FRACTIONS,

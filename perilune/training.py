@@ -5,6 +5,7 @@ import io
 import json
 import tempfile
 import time
+import warnings
 import zipfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
@@ -30,7 +31,7 @@ CHECKPOINT_VERSION = 1
 _CHECKPOINT_SECONDS = 10.0
 _WARM_UP_STEPS = 100
 _VALIDATIONS, _VALIDATION_SECONDS = 20, 60.0  # at most this many in a run, and at least this far apart
-_FROM_SCRATCH_RATE, _FINE_TUNING_RATE = 2e-3, 2e-4
+_FROM_SCRATCH_RATE, _ADAPTING_RATE, _FINE_TUNING_RATE = 2e-3, 6e-4, 2e-4
 
 
 @dataclass
@@ -42,18 +43,16 @@ class _State:
 
 def train(scenario: TrainScenario) -> list[dict[str, float]]:
     """Returns the history. `model.keras` is the link at its best validation loss, which may be the starting one."""
-    snr_db, ratio = parse_values(scenario.snr, "snr"), parse_values(scenario.ratio, "ratio")
-    files = semantic.picture_files(scenario.images)
-    files, held_out = (
-        (files, semantic.picture_files(scenario.validation)) if scenario.validation else training_data.split(files)
-    )
-    files = sorted(set(map(Path.resolve, files)) - set(map(Path.resolve, held_out)))
+    snr_db, ratio = parse_values(scenario.snr, "snr"), scenario.ratios()
+    files, held_out = training_data.files_of(scenario.images, scenario.validation)
     if scenario.model and (scenario.from_scratch or "preset" in scenario.model_fields_set):
         raise ValueError("--model brings its own networks and weights; leave out --preset and --from-scratch")
     if scenario.loss == "ms-ssim" and scenario.crop < MS_SSIM_MIN_SIZE:
         raise ValueError(f"MS-SSIM needs a --crop of at least {MS_SSIM_MIN_SIZE}")
-    crops = semantic.image_dataset(files, crop=scenario.crop, batch_size=scenario.batch_size, seed=scenario.seed)
-    validation = training_data.validation_inputs(held_out, snr_db, ratio)
+    crops = semantic.image_dataset(
+        files, crop=scenario.crop, batch_size=scenario.batch_size, seed=scenario.seed, resize=scenario.resize
+    )
+    validation = training_data.validation_inputs(held_out, snr_db, ratio, scenario.resize)
 
     keep_freed_memory()
     keras.utils.set_random_seed(scenario.seed)
@@ -62,7 +61,7 @@ def train(scenario: TrainScenario) -> list[dict[str, float]]:
         options |= {"preset": scenario.preset, "pretrained": not scenario.from_scratch}  # type: ignore[dict-item]
     model = _compiled(scenario, options)
     record = Record(
-        label=f"direct link, {model.hop.air}",
+        label=f"{model.name} link, {model.path_label}",
         link=scenario.model_dump(mode="json", exclude={"images", "validation", "minutes", "out", "model"})
         | {"type": "Training", "snr": snr_db, "ratio": ratio}
         | {
@@ -83,7 +82,8 @@ def train(scenario: TrainScenario) -> list[dict[str, float]]:
         folder.earlier_run(scenario.out, record)
         folder.write_atomically(scenario.out / folder.RECORD, record.model_dump_json(indent=1).encode())
         run = _Run(scenario, model, validation)
-        run.train(training_data.training_batches(crops, snr_db, ratio, run.state.step))
+        warnings.filterwarnings("ignore", "Gradients do not exist")  # a stage may leave a network out
+        run.train(training_data.training_batches(crops, snr_db, ratio, run.state.step, len(model.hops)))
     return run.state.history
 
 
@@ -113,8 +113,12 @@ class _Run:
     def __init__(self, scenario: TrainScenario, model: Any, validation: dict[str, np.ndarray]) -> None:
         self.model, self._out, self._validation, self._budget_s = model, scenario.out, validation, 60 * scenario.minutes
         fresh = scenario.from_scratch or (scenario.preset != "compact" and scenario.model is None)
-        self._peak_rate = scenario.learning_rate or (_FROM_SCRATCH_RATE if fresh else _FINE_TUNING_RATE)
-        self._variables = [*model.encoder.weights, *model.decoder.weights, *model.optimizer.variables]
+        default_rate = _FROM_SCRATCH_RATE if fresh else _FINE_TUNING_RATE if model.trained else _ADAPTING_RATE
+        self._peak_rate, self._stage = scenario.learning_rate or default_rate, ""
+        self._stages = (
+            model.stages() if scenario.model is None and (fresh or not model.trained) else model.stages()[-1:]
+        )
+        self._variables = [*model.learned_weights(), *model.optimizer.variables]
         self.state = self._load_checkpoint() if (self._out / CHECKPOINT).exists() else _State()
         self._saved_at_s = self.state.seconds
 
@@ -127,6 +131,8 @@ class _Run:
             self._validate([])
         while state.seconds < self._budget_s:
             refresh.on_train_batch_begin(state.step)
+            if self._enter_stage():
+                clock = None
             share = min(1, (state.step + 1) / _WARM_UP_STEPS) * (1 - state.seconds / self._budget_s)
             self.model.optimizer.learning_rate = self._peak_rate * share
             self.model.reset_metrics()
@@ -142,15 +148,25 @@ class _Run:
             elif state.seconds - self._saved_at_s > _CHECKPOINT_SECONDS:
                 self._save_checkpoint()
 
+    def _enter_stage(self) -> bool:
+        """Returns whether the stage is a new one."""
+        ends = np.cumsum([share for _, share in self._stages])
+        stage = self._stages[int(np.searchsorted(ends / ends[-1], self.state.seconds / self._budget_s, "right"))][0]
+        if stage == self._stage:
+            return False
+        self._stage = stage
+        self.model.enter_stage(stage)
+        self.model.make_train_function(force=True)
+        if len(self._stages) > 1:
+            print(f"Stage: {stage}", flush=True)
+        return True
+
     def _validate(self, recent: list[dict[str, float]]) -> None:
-        pictures, hop = self._validation["pictures"], self.model.hop
-        received = []
-        for index in range(len(pictures)):  # the same noise and fades every time, so that the scores compare
-            sent, settings = self.model.transmit(
-                {name: values[index, None] for name, values in self._validation.items()}
-            )
-            heard = hop.send(sent, snr_db=float(settings.snr_db[0]), seed=index)
-            received.append(self.model.receive(heard, settings, pictures.shape[1:]))
+        pictures = self._validation["pictures"]
+        received = [  # the same noise and fades every time, so that the scores compare
+            self.model.seeded({name: values[index, None] for name, values in self._validation.items()}, index)
+            for index in range(len(pictures))
+        ]
         decoded = keras.ops.concatenate(received)
         row = {"minutes": self.state.seconds / 60, "step": self.state.step}
         row |= {name: float(np.mean([logs[name] for logs in recent] or np.nan)) for name in ("loss", "psnr")}
@@ -158,6 +174,8 @@ class _Run:
             "val_loss": float(self.model.loss(pictures, decoded)),
             "val_psnr": float(np.mean(semantic.psnr(pictures, decoded))),
         }
+        terms = [metric.name for metric in self.model.metrics if metric.name.endswith("_loss")]
+        row |= {name: float(np.mean([logs[name] for logs in recent] or np.nan)) for name in terms}
         if all(row["val_loss"] < earlier["val_loss"] for earlier in self.state.history):
             self._save_model()
         self.state.history.append(row)

@@ -2,7 +2,8 @@
 
 - Files: `load_picture`, `save_picture`, `picture_files`; `image_dataset` for `fit`.
 - Networks: `CompactEncoder`, `DeepJSCCEncoder`, `SwinEncoder` and their decoders; `PRESETS` names the pairs.
-  `Constellation` rounds symbols to fixed points. `count_flops` counts a network's work.
+  `SoftForwarder` is a satellite's. `Constellation` rounds symbols to fixed points, and `Choice` picks a category
+  with `reinmax` or another gradient. `count_flops` counts a network's work.
 - Quality: `psnr` and `ms_ssim`; the metrics `PSNR` and `MSSSIM`; the losses `PSNRLoss` and `MSSSIMLoss`.
 - Conventional codecs that fit a byte budget: `JPEG`, `AVIF`.
 

@@ -1,6 +1,8 @@
 from .codecs import AVIF as AVIF
 from .codecs import JPEG as JPEG
 from .dataset import image_dataset as image_dataset
+from .estimators import Choice as Choice
+from .estimators import reinmax as reinmax
 from .flops import count_flops as count_flops
 from .metrics import MSSSIM as MSSSIM
 from .metrics import PSNR as PSNR
@@ -10,6 +12,7 @@ from .metrics import ms_ssim as ms_ssim
 from .metrics import psnr as psnr
 from .networks.compact import CompactDecoder as CompactDecoder
 from .networks.compact import CompactEncoder as CompactEncoder
+from .networks.compact_relay import SoftForwarder as SoftForwarder
 from .networks.deepjscc import DeepJSCCDecoder as DeepJSCCDecoder
 from .networks.deepjscc import DeepJSCCEncoder as DeepJSCCEncoder
 from .networks.presets import PRESETS as PRESETS

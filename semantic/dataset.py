@@ -19,18 +19,28 @@ class Crops(keras.utils.PyDataset):
     """Batches (pictures, pictures) of float32 (batch, crop, crop, 3 or 1), each seeded by its number."""
 
     def __init__(
-        self, files: Sequence[Path], crop: int, batch_size: int, steps: int | None, grey: bool, seed: int
+        self,
+        files: Sequence[Path],
+        crop: int,
+        batch_size: int,
+        steps: int | None,
+        grey: bool,
+        seed: int,
+        resize: str | None,
     ) -> None:
         super().__init__()
         if min(crop, batch_size, 1 if steps is None else steps) < 1:
             raise ValueError("crop, batch_size and steps must be positive")
         self.crop, self.batch_size, self.grey, self.seed = crop, batch_size, grey, seed
         pixels = sum(map(pixel_count, files))
+        pixels = pixels if resize is None else len(files) * load_picture(files[0], resize)[..., 0].size
         self._files = [files[i] for i in np.random.default_rng(seed).permutation(len(files))]
         self._steps = steps or max(1, pixels // (batch_size * crop**2))
         # A folder too large to keep decoded is read through a window that moves on by one picture each batch.
         self._window = int(np.clip(len(files) * _CACHE_BYTES / (3 * pixels), 1, len(files)))
-        self._load = functools.lru_cache(self._window + self._window // 4 + 1)(load_picture)
+        self._load = functools.lru_cache(self._window + self._window // 4 + 1)(
+            functools.partial(load_picture, resize=resize)
+        )
         self._epoch = 0
 
     def __len__(self) -> int:
@@ -74,12 +84,13 @@ def image_dataset(
     steps: int | None = None,
     grey: bool = False,
     seed: int = 0,
+    resize: str | None = None,
 ) -> Crops:
     """Random, flipped and turned crops from a folder or a list of files, in colour or in `grey`.
 
-    An epoch is `steps` batches, by default as many pixels as the pictures have.
+    An epoch is `steps` batches, by default as many pixels as the pictures have. `resize` is as for `load_picture`.
     """
-    files = picture_files(source) if isinstance(source, str | Path) else [Path(file) for file in source]
+    files = picture_files(source, ["train"]) if isinstance(source, str | Path) else [Path(file) for file in source]
     if not files:
         raise ValueError("there are no pictures to train on")
-    return Crops(files, crop, batch_size, steps, grey, seed)
+    return Crops(files, crop, batch_size, steps, grey, seed, resize)

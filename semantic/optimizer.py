@@ -17,7 +17,7 @@ class Muon(keras.optimizers.Muon):
             weight_decay=0.03,
             adam_weight_decay=0.0,
             adam_beta_2=0.99,
-            exclude_layers=["film"],  # conditioning layers see one row for each picture, too few to whiten
+            exclude_layers=["film", "codebook"],  # these have too few independent rows to whiten
             global_clipnorm=20.0,
         )
         self._orthogonal_dtype = orthogonal_dtype

@@ -1,8 +1,9 @@
 """Picture files as uint8 arrays (height, width, 1 or 3)."""
 
 import io
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageCms, ImageOps
 
 MAX_PIXELS = 120_000_000
+_CITYSCAPES = "_leftImg8bit.png"
 SUFFIXES = (
     ".avif",
     ".bmp",
@@ -32,8 +34,11 @@ SUFFIXES = (
 _FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP")
 
 
-def picture_files(source: str | Path) -> list[Path]:
-    """The pictures in a folder and below it, sorted, or one picture. Other files and runs' folders are passed over."""
+def picture_files(source: str | Path, splits: Sequence[str] = ()) -> list[Path]:
+    """The pictures in a folder and below it, sorted, or one picture. Other files and runs' folders are passed over.
+
+    Of Cityscapes, only the photographs count; if it has several splits, those of the first of `splits` that is there.
+    """
     source = Path(source)
     if source.is_file():
         return [source]
@@ -47,6 +52,9 @@ def picture_files(source: str | Path) -> list[Path]:
         and not any(part.startswith(".") for part in path.relative_to(source).parts)
     )
     files = [file for file in files if not file.with_name("run.json").exists()]
+    if streets := [file for file in files if file.name.endswith(_CITYSCAPES)]:
+        chosen = ([file for file in streets if split in file.relative_to(source).parts] for split in splits)
+        return next(filter(None, chosen), streets)
     if not files:
         raise ValueError(f"{source} holds no pictures ({' '.join(SUFFIXES)})")
     return files
@@ -75,8 +83,21 @@ def pixel_count(path: str | Path) -> int:
         return image.width * image.height
 
 
-def load_picture(path: str | Path) -> np.ndarray:
-    """As a viewer shows it: turned upright, transparency over white, 16 bits scaled to 8, CMYK in sRGB."""
+def load_picture(path: str | Path, resize: str | None = None) -> np.ndarray:
+    """As a viewer shows it: turned upright, transparency over white, 16 bits scaled to 8, CMYK in sRGB.
+
+    `resize` is a width and a height, as "512x512".
+    """
+    if resize is None:
+        return _upright(path)
+    if not (size := re.fullmatch(r"([1-9]\d{0,3})(?: ?[xX×] ?([1-9]\d{0,3}))?", str(resize))):
+        raise ValueError(f"resize is a width and a height, such as 512x512; got {resize!r}")
+    return from_image(
+        to_image(_upright(path)).resize((int(size[1]), int(size[2] or size[1])), Image.Resampling.LANCZOS)
+    )
+
+
+def _upright(path: str | Path) -> np.ndarray:
     with _opened(path) as image:
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith(("I", "F")):

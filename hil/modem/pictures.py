@@ -11,7 +11,7 @@ import numpy as np
 from hil.modem.header import PICTURE, Header
 from hil.modem.messages import Assembly, Refused
 from hil.modem.waveform import Waveform
-from phy.checks import SNR_LIMIT_DB, check_number, whole
+from phy.checks import whole
 
 _DETAILS = struct.Struct(">HHBfh5s")  # height, width, channels, ratio, SNR in 0.01 dB, weights
 _ERASED_VARIANCE = 1e12
@@ -40,8 +40,9 @@ def picture_bursts(
     from semantic.pictures import as_picture
 
     picture, link = as_picture(picture), link or _shipped()
-    snr_db, ratio = link.nominal(snr_db, ratio)
-    check_number("snr_db", snr_db, -SNR_LIMIT_DB, SNR_LIMIT_DB)
+    if len(link.hops) > 1:
+        raise ValueError("the modem is one hop; give it a direct link")
+    (snr_db,), ratio = link.nominal(snr_db, ratio)
     whole("a picture's longer side", max(picture.shape), 1, 2**16 - 1)
     details = _DETAILS.pack(*picture.shape, ratio or 0, round(100 * snr_db), bytes.fromhex(link.fingerprint)[:5])
     symbols = _framing(link, details).to_symbols(picture)

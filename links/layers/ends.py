@@ -5,7 +5,6 @@ that is not a whole number, one more at evenly spread positions. Symbols leave p
 order, so that power is even in time and a fade does not hit one part of the picture.
 """
 
-import inspect
 from typing import Any, NamedTuple
 
 import keras
@@ -14,6 +13,7 @@ from keras import ops
 import semantic
 from links.layers.hop import Transmission
 from links.layers.iq import first, scatter_keys, scrambling_signs, take_rows
+from semantic.networks.base import run_network
 from semantic.quantisers import straight_through
 
 
@@ -23,13 +23,8 @@ class Settings(NamedTuple):
     snr_db: Any
     ratio: Any  # payload symbols for each value of the padded RGB picture
     grey: Any  # 1 or 0
-
-
-def run_network(network: keras.layers.Layer, x: Any, training: bool | None = None, **available: Any) -> Any:
-    wanted = inspect.signature(network.call).parameters
-    return ops.cast(
-        network(x, training=training, **{name: available[name] for name in available if name in wanted}), "float32"
-    )
+    hop_snr_db: Any  # (batch, hops); `snr_db` is what the encoder takes them to add up to
+    last_snr_db: Any  # and this is what the decoder does
 
 
 class Transmitter(keras.layers.Layer):
@@ -47,7 +42,7 @@ class Transmitter(keras.layers.Layer):
         return self.pack(self.encode(pictures, settings, training), count, uses)
 
     def encode(self, pictures: Any, settings: Settings, training: bool | None = None) -> Any:
-        return run_network(self.encoder, pictures, training, **settings._asdict())
+        return run_network(self.encoder, pictures, training, settings=settings)
 
     def pack(self, latent: Any, count: Any, uses: Any) -> Transmission:
         """`count` of the latent's symbols, in a transmission of `uses` in all."""
@@ -107,8 +102,8 @@ class Receiver(keras.layers.Layer):
             ops.reshape(ops.where(sent, precision, 0.0), (batch, height, width, channels // 2)),
         )
 
-    def decode(self, latent: Any, precision: Any, settings: Settings, training: bool | None = None) -> Any:
-        pictures = run_network(self.decoder, latent, training, precision=precision, **settings._asdict())
+    def decode(self, latent: Any, precision: Any, settings: Settings, training: bool | None = None, **more: Any) -> Any:
+        pictures = run_network(self.decoder, latent, training, precision=precision, settings=settings, **more)
         pictures = pictures + settings.grey[:, None, None, None] * (
             ops.mean(pictures, axis=-1, keepdims=True) - pictures
         )

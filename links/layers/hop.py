@@ -44,20 +44,44 @@ class Hop(keras.layers.Layer):
     amplifier's mean gain and distortion.
     """
 
-    def __init__(self, air: phy.Air, amplifier: phy.Amplifier | None = None, seed: int | None = None) -> None:
-        super().__init__(dtype="float32", name="hop")
+    def __init__(
+        self, air: phy.Air, amplifier: phy.Amplifier | None = None, seed: int | None = None, name: str = "hop"
+    ) -> None:
+        super().__init__(dtype="float32", name=name)
+        if not isinstance(amplifier, phy.Amplifier | None):
+            raise TypeError(f"amplifier must be phy.Rapp(...) or phy.Saleh(...); got {amplifier!r}")
         self.air, self.amplifier = air, amplifier
         self.channel = ChannelLayer(air, seed)
         self._grid = None if air.ofdm is None else TensorGrid(air.ofdm)
         self.built = True
 
     def call(self, sent: Transmission, snr_db: Any) -> Transmission:
-        received = self._carry(sent, lambda symbols: self.channel(symbols, snr_db))
-        return received._replace(side=straight_through(sent.side, received.side))
+        return self.carry(sent, snr_db)
 
     def send(self, sent: Transmission, *, snr_db: float, seed: Any) -> Transmission:
         """One picture through `phy.Air` itself: seeded, on a fresh draw of the channel, and without gradients."""
-        return self._carry(sent._replace(symbols=sent.symbols[:, : int(sent.uses[0])]), self._through_air(snr_db, seed))
+        return self.carry(sent, np.array([snr_db]), seed)
+
+    def carry(self, sent: Transmission, snr_db: Any, seed: Any = None) -> Transmission:
+        """As `send` if there is a seed, and otherwise as `call`."""
+        if seed is not None:
+            sent = sent._replace(symbols=sent.symbols[:, : int(sent.uses[0])])
+        received = heard(*self._cross(with_side(sent), sent.uses, snr_db, seed), sent.payload_uses, sent.uses)
+        return received._replace(side=straight_through(sent.side, received.side))
+
+    def repeat(self, received: Transmission, snr_db: Any, seed: Any = None) -> Transmission:
+        """A transparent satellite: what the last hop delivered is amplified to unit power, fades and noise and all.
+
+        The receiver after this hop knows both hops' channels, as pilots that pass through would tell it.
+        """
+        # Equalised symbols are the received ones over the gain, whose magnitude goes as 1 / √variance.
+        mask, gain = first(received.uses, ops.shape(received.symbols)[1]), ops.rsqrt(received.noise_variance)
+        power = ops.sum(mask * IQ.of(received.symbols).power() * gain**2, axis=1) / ops.sum(mask, axis=1)
+        gain = ops.stop_gradient(gain * ops.rsqrt(power + 1e-30)[:, None])
+        symbols, variance = self._cross(received.symbols * (gain * mask)[..., None], received.uses, snr_db, seed)
+        variance = received.noise_variance + ops.minimum(variance / gain**2, 1e18)
+        after = heard(symbols / gain[..., None], variance, received.payload_uses, received.uses)
+        return after._replace(side=straight_through(received.side, after.side))
 
     def send_symbols(self, symbols: np.ndarray, *, snr_db: float, seed: Any) -> tuple[np.ndarray, np.ndarray]:
         """The same for complex unit-power symbols (s,) alone: equalised symbols and their noise variance."""
@@ -80,12 +104,12 @@ class Hop(keras.layers.Layer):
 
         return channel
 
-    def _carry(self, sent: Transmission, channel: Any) -> Transmission:
-        symbols, length = with_side(sent), ops.shape(sent.symbols)[1]
-        if self._grid is not None:
-            symbols = amid_traffic(symbols, sent.uses, length)
-        symbols, variance = self._amplified(symbols, first(sent.uses, length), channel)
-        return heard(symbols, variance, sent.payload_uses, sent.uses)
+    def _cross(self, symbols: Any, uses: Any, snr_db: Any, seed: Any) -> tuple[Any, Any]:
+        length = ops.shape(symbols)[1]
+        symbols = symbols if self._grid is None else amid_traffic(symbols, uses, length)
+        if seed is None:
+            return self._amplified(symbols, first(uses, length), lambda symbols: self.channel(symbols, snr_db))
+        return self._amplified(symbols, first(uses, length), self._through_air(float(f"{float(snr_db[0]):.7g}"), seed))
 
     def _amplified(self, symbols: Any, mask: Any, channel: Any) -> tuple[Any, Any]:
         if self.amplifier is None:
@@ -94,3 +118,8 @@ class Hop(keras.layers.Layer):
         symbols, variance = channel(out.pairs())
         kept = ops.clip(gain.power(), 1e-6, 1)
         return (IQ.of(symbols) * gain.conjugate() * (1 / kept)).pairs(), (variance + 1 - kept) / kept
+
+
+def hop_on(channel: Any, *, amplifier: Any, seed: int | None, name: str = "hop", **air: Any) -> Hop:
+    """With the unbiased equaliser that analog symbols need."""
+    return Hop(phy.Air(channel, **air, unbiased=True), amplifier, seed, name)

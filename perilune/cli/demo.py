@@ -33,6 +33,6 @@ def _send_photograph(path: Path) -> None:
     from perilune import evaluation, gallery
 
     study = evaluation.quality_of(link, [resources.files("perilune") / "data" / "astronaut.webp"])
-    snrs_db, ratio = [-10.0, 0.0, 10.0], 1 / 12
+    snrs_db, ratio = [{"snr_db": snr_db} for snr_db in (-10.0, 0.0, 10.0)], 1 / 12
     schemes = evaluation.calibrate(study, "semantic,avif+ldpc,avif+ldpc:qpsk:1/2", snrs_db, [ratio])
     gallery.draw_gallery(study, schemes, snrs_db, ratio, path)

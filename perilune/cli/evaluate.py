@@ -3,22 +3,30 @@
 from pathlib import Path
 from typing import Any
 
-from perilune.cli.flags import LinkArgument, ScenarioArgument, flags_from, given
-from perilune.cli.runs import default_folder, resumable
+import perilune
+from perilune.cli.flags import ScenarioArgument, flags_from, given
+from perilune.cli.link_kinds import EVALUATION, LinkArgument
+from perilune.cli.runs import default_folder, resumable, run_all
 from perilune.picture_scenarios import EvalScenario
-from perilune.scenario import resolve
+from perilune.scenario import resolve_runs
 
 
-@flags_from(EvalScenario)
+@flags_from(*EVALUATION.values())
 def evaluate(link: LinkArgument, scenario: ScenarioArgument = None, **flags: Any) -> None:
     """Measure picture quality. Run it again to resume, or to add schemes or points."""
-    options = resolve(EvalScenario, scenario, given(flags))
-    model = options.link()
+    run_all(resolve_runs(EVALUATION[link], scenario, given(flags)), scenario, _run, "quality.png")
+
+
+def _run(options: EvalScenario) -> "perilune.Curve":
+    snrs, model = options.snrs(), options.link()
     from perilune import evaluation
 
-    study = evaluation.quality_of(model, options.images, draws=options.draws, avif_speed=options.avif_speed)
+    study = evaluation.quality_of(
+        model, options.images, **options.model_dump(include={"draws", "avif_speed", "resize"})
+    )
     out = options.out or default_folder(Path("runs"), study, options.seed, prefix="eval ")
     with resumable(out):
-        effort = options.model_dump(include={"scheme", "ratio", "seed", "workers"})
-        evaluation.evaluate(study, snr_db=options.snr, out=out, **effort)
-    print(f"Wrote quality.csv, quality.png, gallery.png and run.json to {out}")
+        effort = options.model_dump(include={"scheme", "ratio", "seed", "workers", "label"})
+        curve = evaluation.evaluate(study, out=out, **snrs, **effort)
+    print(f"Wrote quality.csv, its plots and run.json to {out}")
+    return curve

@@ -1,30 +1,24 @@
 """A scenario's options as a command's flags."""
 
 import inspect
+from collections import ChainMap
 from collections.abc import Callable
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from pydantic import BaseModel
 
-
-class Link(StrEnum):
-    direct = "direct"
-
-
-LinkArgument = Annotated[Link, typer.Argument(help="The kind of link.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ScenarioArgument = Annotated[Path | None, typer.Argument(help="A TOML file of these options.")]
 
 
-def flags_from(model: type[BaseModel]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Replace a command's `**flags` with one flag for each field. Pass what arrives through `given`."""
+def flags_from(*models: type[BaseModel]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Replace a command's `**flags` with one flag for each field of any model. Pass them through `given`."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         parameters = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
-        for name, field in model.model_fields.items():
+        for name, field in ChainMap(*(model.model_fields for model in models)).items():
             switch = field.annotation is bool
             default = "" if switch or field.default is None or field.is_required() else f" Default: {field.default}."
             kind: Any = bool | None if switch else list[str] | None if field.annotation is Any else str | None

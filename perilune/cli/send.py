@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
-from perilune.cli.flags import Link, flags_from, given
-from perilune.picture_scenarios import SendScenario
+from perilune.cli.flags import flags_from, given
+from perilune.cli.link_kinds import SENDING, Link
 from perilune.scenario import resolve
 from perilune.settings import parse_values
 
 
-@flags_from(SendScenario)
+@flags_from(*SENDING.values())
 def send(
     picture: Annotated[Path, typer.Argument(help="The picture to send.")],
     link: Annotated[Link, typer.Option(help="The kind of link.")] = Link.direct,
@@ -23,7 +23,7 @@ def send(
     from semantic.codecs import stored_psnr
     from semantic.pictures import picture_bytes, pixel_count
 
-    options = resolve(SendScenario, None, given(flags))
+    options = resolve(SENDING[link], None, given(flags))
     out, (ratio, *more) = options.out or Path(f"{picture.stem}-received.png"), parse_values(options.ratio, "ratio")
     if more or "," in options.scheme:
         raise ValueError("send takes one ratio and one scheme; eval compares several")
@@ -37,7 +37,7 @@ def send(
     from perilune import evaluation, folder
 
     study = evaluation.quality_of(model, [picture], avif_speed=options.avif_speed)
-    (scheme,) = evaluation.calibrate(study, options.scheme, [options.snr], [ratio])
+    (scheme,) = evaluation.calibrate(study, options.scheme, [{"snr_db": options.snr}], [ratio])
     sender = study.sender(study.point(scheme=scheme, snr_db=options.snr, ratio=ratio), 0)
     original, received = study.picture(0), sender.receive(options.seed)
     shown = or_mid_grey(received, original)

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from perilune.cli.flags import LinkArgument, ScenarioArgument, flags_from, given
+from perilune.cli.flags import ScenarioArgument, flags_from, given
+from perilune.cli.link_kinds import TRAINING, LinkArgument
 from perilune.cli.runs import resumable
-from perilune.picture_scenarios import TrainScenario
 from perilune.scenario import resolve
 
 
-@flags_from(TrainScenario)
+@flags_from(*TRAINING.values())
 def train(link: LinkArgument, scenario: ScenarioArgument = None, **flags: Any) -> None:
     """Train a picture link on a folder of pictures. Run it again to resume, or with more --minutes."""
-    options = resolve(TrainScenario, scenario, given(flags))
+    options = resolve(TRAINING[link], scenario, given(flags))
     import phy.sionna_runtime  # noqa: F401  (starts TensorFlow quietly)
     from perilune import training
 

@@ -1,5 +1,7 @@
 """What the preset networks share."""
 
+import inspect
+from collections.abc import Iterable
 from typing import Any
 
 import keras
@@ -21,6 +23,30 @@ class Network(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "trainable": self.trainable}
+
+
+class Chain(Network):
+    """Layers one after another."""
+
+    def string(self, layers: Iterable[Any]) -> None:
+        """Each is named by its place, since Keras's own numbering depends on what else the process has built."""
+        self.chain = list(layers)
+        for index, layer in enumerate(self.chain):
+            layer.name = f"layer{index}"
+
+    def run(self, x: Any) -> Any:
+        for layer in self.chain:
+            x = layer(x)
+        return ops.cast(x, "float32")
+
+
+def run_network(network: keras.layers.Layer, x: Any, training: bool | None = None, **available: Any) -> Any:
+    """Call it with whichever arguments its `call` names. The fields of the named tuple `settings` are offered too."""
+    offered = (available["settings"]._asdict() if "settings" in available else {}) | available
+    wanted = inspect.signature(network.call).parameters
+    return ops.cast(
+        network(x, training=training, **{name: offered[name] for name in offered if name in wanted}), "float32"
+    )
 
 
 def space_to_depth(x: Any, size: int) -> Any:

@@ -15,10 +15,10 @@ from scipy.fft import dct
 from semantic.networks.base import Network, depth_to_space, serializable, space_to_depth
 
 _PATCH = 8
-_PATCH_VALUES = 3 * _PATCH**2
-_SYMBOLS = 32  # for each patch, which is ratio 1/6
+PATCH_VALUES = 3 * _PATCH**2
+SYMBOLS = 32  # for each patch, which is ratio 1/6
 _WIDTH = 160
-_BLOCKS = {"before": 3, "coarse": 2, "after": 4}
+_BLOCKS = (3, 2, 4)
 _RESIDUAL_SCALE = 0.125
 # The settings stop at the ends of their trained ranges, so that a cleaner channel can only help.
 _SNR_RANGE_DB = (-10, 20)
@@ -29,7 +29,7 @@ _MIN_RATIO = 1 / 200
 def _patch_basis() -> tuple[np.ndarray, np.ndarray]:
     """Orthonormal patterns over space and colour, strongest first, and the root of each one's typical amplitude."""
     space, colour = (dct(np.eye(size), norm="ortho", axis=0) for size in (_PATCH, 3))
-    basis = np.einsum("uy,vx,kc->uvkyxc", space, space, colour).reshape(_PATCH_VALUES, _PATCH_VALUES)
+    basis = np.einsum("uy,vx,kc->uvkyxc", space, space, colour).reshape(PATCH_VALUES, PATCH_VALUES)
     u, v, k = np.indices((_PATCH, _PATCH, 3)).reshape(3, -1)
     amplitudes = np.array([3, 0.6, 0.3])[k] / (1 + 3 * np.hypot(u, v)) ** 1.25
     order = np.argsort(-amplitudes, kind="stable")
@@ -64,16 +64,16 @@ def _settings(snr_db: Any, ratio: Any, grey: Any) -> Any:
 class _Block(layers.Layer):
     """A depthwise filter, then a gated perceptron. The settings scale its input and shift its gates."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, width: int, name: str) -> None:
         super().__init__(name=name)
         self.filter = layers.DepthwiseConv2D(
             3, padding="same", use_bias=False, depthwise_initializer=_near_identity_filter, name="filter"
         )
-        self.gate = layers.Dense(2 * _WIDTH, use_bias=False, name="gate")
-        self.value = layers.Dense(2 * _WIDTH, use_bias=False, name="value")
-        self.out = layers.Dense(_WIDTH, use_bias=False, kernel_initializer="zeros", name="out")
-        self.film_shift = layers.Dense(2 * _WIDTH, kernel_initializer="zeros", name="film_shift")
-        self.film_scale = layers.Dense(_WIDTH, kernel_initializer="zeros", bias_initializer="ones", name="film_scale")
+        self.gate = layers.Dense(2 * width, use_bias=False, name="gate")
+        self.value = layers.Dense(2 * width, use_bias=False, name="value")
+        self.out = layers.Dense(width, use_bias=False, kernel_initializer="zeros", name="out")
+        self.film_shift = layers.Dense(2 * width, kernel_initializer="zeros", name="film_shift")
+        self.film_scale = layers.Dense(width, kernel_initializer="zeros", bias_initializer="ones", name="film_scale")
 
     def call(self, x: Any, settings: Any) -> Any:
         h = self.filter(x) * self.film_scale(settings)
@@ -81,16 +81,19 @@ class _Block(layers.Layer):
         return x + _RESIDUAL_SCALE * self.out(ops.silu(self.gate(h) + self.film_shift(settings)) * self.value(h))
 
 
-class _Trunk(layers.Layer):
-    def __init__(self) -> None:
+class Trunk(layers.Layer):
+    """`blocks` are how many come before, at and after the coarser scale."""
+
+    def __init__(self, width: int = _WIDTH, blocks: tuple[int, int, int] = _BLOCKS) -> None:
         super().__init__(name="trunk")
         self.film_hidden = layers.Dense(64, activation="silu", name="film_hidden")
         self.film_out = layers.Dense(20, activation="silu", name="film_out")
         self.before, self.coarse, self.after = (
-            [_Block(f"{name}{i}") for i in range(count)] for name, count in _BLOCKS.items()
+            [_Block(width, f"{name}{i}") for i in range(count)]
+            for name, count in zip(("before", "coarse", "after"), blocks, strict=True)
         )
-        self.down = layers.Dense(_WIDTH, use_bias=False, name="down")
-        self.up = layers.Dense(4 * _WIDTH, use_bias=False, kernel_initializer="zeros", name="up")
+        self.down = layers.Dense(width, use_bias=False, name="down")
+        self.up = layers.Dense(4 * width, use_bias=False, kernel_initializer="zeros", name="up")
 
     def call(self, x: Any, settings: Any) -> Any:
         settings = self.film_out(self.film_hidden(settings))[:, None, None]
@@ -112,9 +115,9 @@ class CompactEncoder(Network):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.stem = _pass_through(_WIDTH, "stem")
-        self.trunk = _Trunk()
-        self.head = _pass_through(2 * _SYMBOLS, "head")
-        self.film_gain = layers.Dense(2 * _SYMBOLS, kernel_initializer="zeros", name="film_gain", dtype="float32")
+        self.trunk = Trunk()
+        self.head = _pass_through(2 * SYMBOLS, "head")
+        self.film_gain = layers.Dense(2 * SYMBOLS, kernel_initializer="zeros", name="film_gain", dtype="float32")
 
     def call(self, pictures: Any, snr_db: Any, ratio: Any, grey: Any) -> Any:
         settings = _settings(snr_db, ratio, grey)
@@ -130,11 +133,11 @@ class CompactDecoder(Network):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.stem = _pass_through(_WIDTH, "stem", inputs=2 * _SYMBOLS)
-        self.trunk = _Trunk()
-        self.head = _pass_through(_PATCH_VALUES, "head")
-        initial = np.log(4 * _SCALES[: 2 * _SYMBOLS : 2] ** 2)
-        self.log_prior = self.add_weight(shape=(_SYMBOLS,), initializer=lambda *_, **__: initial, name="log_prior")
+        self.stem = _pass_through(_WIDTH, "stem", inputs=2 * SYMBOLS)
+        self.trunk = Trunk()
+        self.head = _pass_through(PATCH_VALUES, "head")
+        initial = np.log(4 * _SCALES[: 2 * SYMBOLS : 2] ** 2)
+        self.log_prior = self.add_weight(shape=(SYMBOLS,), initializer=lambda *_, **__: initial, name="log_prior")
 
     def call(self, latent: Any, precision: Any, snr_db: Any, ratio: Any, grey: Any) -> Any:
         precision = precision * ops.power(10.0, -ops.relu(snr_db - _SNR_RANGE_DB[1]) / 10)[:, None, None, None]

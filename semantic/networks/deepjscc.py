@@ -3,9 +3,9 @@
 from typing import Any
 
 import keras
-from keras import layers, ops
+from keras import layers
 
-from semantic.networks.base import Network, serializable
+from semantic.networks.base import Chain, serializable
 
 _LATENT_CHANNELS = 16  # ratio 1/6; a lower ratio sends the first ones
 
@@ -19,14 +19,8 @@ def _stack(convolution: Any, shapes: list[tuple[int, int]]) -> list[Any]:
     return [layer for pair in pairs for layer in pair]
 
 
-class _Chain(Network):
+class _Chain(Chain):
     size_multiple = 4
-    chain: list[Any]
-
-    def _run(self, x: Any) -> Any:
-        for layer in self.chain:
-            x = layer(x)
-        return ops.cast(x, "float32")
 
 
 @serializable
@@ -35,10 +29,10 @@ class DeepJSCCEncoder(_Chain):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.chain = _stack(layers.Conv2D, [(16, 2), (32, 2), (32, 1), (32, 1), (_LATENT_CHANNELS, 1)])
+        self.string(_stack(layers.Conv2D, [(16, 2), (32, 2), (32, 1), (32, 1), (_LATENT_CHANNELS, 1)]))
 
     def call(self, pictures: Any) -> Any:
-        return self._run(pictures)
+        return self.run(pictures)
 
 
 @serializable
@@ -46,7 +40,7 @@ class DeepJSCCDecoder(_Chain):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         hidden = _stack(layers.Conv2DTranspose, [(32, 1), (32, 1), (32, 1), (16, 2)])
-        self.chain = [*hidden, layers.Conv2DTranspose(3, 5, 2, "same", activation="sigmoid")]
+        self.string([*hidden, layers.Conv2DTranspose(3, 5, 2, "same", activation="sigmoid")])
 
     def call(self, latent: Any) -> Any:
-        return self._run(latent)
+        return self.run(latent)

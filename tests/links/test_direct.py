@@ -15,6 +15,7 @@ import perilune
 import phy
 import semantic
 from links import sending
+from links.layers.hop import with_side
 from links.layers.iq import to_complex
 from semantic.codecs import stored_psnr
 
@@ -36,7 +37,7 @@ def test_each_picture_has_unit_power_in_exactly_its_channel_uses(link, photograp
     pictures = np.stack([photograph[:90, :120], photograph[:90, :120] // 20, photograph[400:490, :120]])
     sent, _ = link.transmit({"pictures": pictures, "ratio": np.array([1 / 48, 1 / 12, 1 / 6])})
     assert sent.uses.numpy().tolist() == [675, 2700, 5400]
-    for symbols, payload, uses in zip(to_complex(link.hop._with_side(sent)), sent.payload_uses, sent.uses, strict=True):
+    for symbols, payload, uses in zip(to_complex(with_side(sent)), sent.payload_uses, sent.uses, strict=True):
         assert np.mean(abs(symbols[:uses]) ** 2) == pytest.approx(1, abs=1e-4)
         assert np.count_nonzero(symbols) == uses > payload
         assert constellation is None or len(np.unique(symbols[:payload].round(4))) <= 16
@@ -100,7 +101,7 @@ def test_tiles_leave_no_seam(link, photograph, monkeypatch):
     whole = link.send(picture)
     monkeypatch.setattr(sending, "_TILE", 256)
     assert abs(link.send(picture).astype(int) - whole).max() <= 2
-    monkeypatch.setattr(sending, "_BAND_VALUES", 2**16)
+    monkeypatch.setattr(links.Direct, "band_values", 2**16)
     assert stored_psnr(picture, link.send(picture)) == pytest.approx(stored_psnr(picture, whole), abs=0.4)
 
 

@@ -71,14 +71,14 @@ def test_an_evaluation_extends_and_refuses_other_pictures():
 def test_the_chosen_setting_arrives_and_a_slightly_faster_one_does_not():
     study = evaluation.quality_of(links.Direct(), "pictures/a.png")
     with ThreadPoolExecutor() as executor:
-        chosen = conventional.Setting.parse(calibration.Calibration(study, executor).best("jpeg", [3], 1 / 12))
+        chosen = conventional.Setting.parse(calibration.Calibration(study, executor).best("jpeg", [(3,)], 1 / 12))
     faster, uses = conventional.SETTINGS[conventional.SETTINGS.index(chosen) + 2], 176 * 192 // 4
     assert 0.7 < 8 * chosen.budget(uses) / uses / phy.capacity.shannon(3) < 1
 
     def arrives(setting):
         symbols = conventional.modulate(b"picture", setting, uses)
         assert np.mean(abs(symbols) ** 2) == pytest.approx(1, abs=0.03)
-        return [conventional.deliver(symbols, setting, study.link.hop, snr_db=3, seed=seed) for seed in range(20)]
+        return [conventional.deliver(symbols, setting, study.link, snrs_db=[3], seed=seed) for seed in range(20)]
 
     assert all(payload.startswith(b"picture\0") for payload in arrives(chosen))
     assert None in arrives(faster)

@@ -1,0 +1,312 @@
+"""A picture from a terminal, through one or more satellites, to a gateway."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import math
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+import phy
+import semantic
+from links.latent_link import LatentLink, build_for_any_size
+from links.layers.ends import Receiver, Settings, Transmitter
+from links.layers.hop import Hop, Transmission, hop_on
+from links.relay_schemes import REGENERATIVE, SCHEMES, TRANSPARENT, Parts, Recipe
+from links.shipped import is_shipped, load_shipped, save_changes
+from phy.checks import check_choice
+from semantic.networks.base import run_network, serializable
+from semantic.networks.indexed import VQEncoder
+
+MAX_HOPS = 16
+PRETRAINING, _PRETRAINING_SHARE = "VQ-VAE", 0.25
+_CLEAN_SNR_DB = 20.0
+
+
+@serializable
+class Relay(LatentLink):
+    """Terminal → `uplink` → satellite → any `crosslinks` and further satellites → `downlink` → gateway.
+
+    The uplink and the downlink default to the reference channel. `snr_db` is a number or (low, high) for every hop,
+    drawn independently; `hop_snr_db` lists one for each hop instead.
+
+    `scheme` names the networks: see `Recipe` for it and for `preset`, `estimator`, `film` and the two loss weights.
+    `forwarder` replaces what the satellites do: "transparent", "regenerative", or a Keras layer from latents to
+    latents; or a list with one for each satellite. Own `encoder` and `decoder` are as for `Direct`, and so are the
+    options of the hops.
+
+    >>> model = Relay(scheme="tm-deepjscc", crosslinks=[phy.AWGN()], hop_snr_db=[5, 20, (0, 10)])
+    >>> model(np.zeros((2, 30, 50, 3), np.uint8)).shape
+    TensorShape([2, 30, 50, 3])
+    """
+
+    band_values = 2**20
+    scheme_names = f"one of {', '.join(SCHEMES)}"
+
+    def __init__(
+        self,
+        uplink: Any = None,
+        downlink: Any = None,
+        *,
+        crosslinks: Sequence[Any] = (),
+        snr_db: Any = 10.0,
+        hop_snr_db: Sequence[Any] | None = None,
+        ratio: Any = None,
+        pretrained: bool = True,
+        forwarder: Any = None,
+        encoder: Any = None,
+        decoder: Any = None,
+        size_multiple: int | None = None,
+        amplifier: phy.Amplifier | None = None,
+        ofdm: phy.OFDM | None = None,
+        csi: str = "perfect",
+        csi_error_db: float | None = None,
+        interferer: phy.Interferer | None = None,
+        seed: int | None = None,
+        name: str = "relay",
+        built_for_ratio: float | None = None,
+        parts: Parts | None = None,
+        **recipe: Any,
+    ) -> None:
+        super().__init__(name)
+        self.recipe = Recipe(**recipe)
+        if (encoder is None) != (decoder is None) or (encoder is not None and self.recipe.is_digital):
+            raise ValueError("give both an encoder and a decoder, or neither; they go with the analog schemes")
+        if len(crosslinks) > MAX_HOPS - 2:
+            raise ValueError(f"a relay has at most {MAX_HOPS} hops; got {len(crosslinks)} crosslinks")
+        ratio = self.recipe.default_ratio if ratio is None and encoder is None else ratio
+        self._built_for_ratio = built_for_ratio or float(np.max(ratio or 0))
+        own = {"encoder": encoder, "forwarder": forwarder, "decoder": decoder}
+        built = parts or self.recipe.build(self._built_for_ratio)
+        # A closure, so that Keras neither tracks nor saves the parts that `own` replaces.
+        self._parts_and_own = lambda: (built, own)
+
+        self._hop_options: dict[str, Any] = {
+            "amplifier": amplifier,
+            "ofdm": ofdm,
+            "csi": csi,
+            "csi_error_db": csi_error_db,
+            "interferer": interferer,
+        }
+        channels = [
+            phy.NTNTDL() if uplink is None else uplink,
+            *crosslinks,
+            phy.NTNTDL() if downlink is None else downlink,
+        ]
+        self.transmitter = Transmitter(built.encoder if encoder is None else encoder)
+        self.legs = [
+            hop_on(channel, **self._hop_options, seed=None if seed is None else seed + 10 * index, name=f"hop_{index}")
+            for index, channel in enumerate(channels)
+        ]
+        self.forwarders = _for_each_satellite(built.forwarder if forwarder is None else forwarder, len(channels) - 1)
+        self.receiver = Receiver(built.decoder if decoder is None else decoder)
+        self.hop_names = ("uplink_snr_db", *["crosslink_snr_db"] * len(crosslinks), "downlink_snr_db")
+        self._pretraining = False
+        self.reconstruction_loss = keras.metrics.Mean("reconstruction_loss") if self.scheme == "sfsc" else None
+        self._finish(size_multiple, seed)
+        if isinstance(built.forwarder, keras.layers.Layer) and not built.forwarder.built and encoder is None:
+            latent, settings = ops.zeros((1, 2, 2, self.latent_channels)), self._any_settings()
+            run_network(
+                built.forwarder, latent, precision=latent[..., ::2], settings=settings, next_snr_db=settings.snr_db
+            )
+        self.hop_snr_db = [snr_db] * len(channels) if hop_snr_db is None else hop_snr_db
+        self.ratio = ratio
+        if parts is None and encoder is None:
+            self.trained = not pretrained or self._load(built)
+
+    def _load(self, parts: Parts) -> bool:
+        """The direct link's weights, and on top of them the scheme's own. Returns whether there are such."""
+        if parts.backbone:
+            load_shipped("direct", **parts.backbone)
+        name, plain = self._weights_name, Recipe(self.scheme, self.recipe.preset)
+        fits = self.recipe.film and (not plain.is_digital or math.isclose(self.max_ratio, plain.default_ratio))
+        if not (fits and is_shipped(name)):
+            return False
+        load_shipped(name, **parts.networks)
+        return True
+
+    def save_as_shipped(self, folder: str | Path) -> None:
+        parts = self._parts_and_own()[0]
+        save_changes(Path(folder) / f"{self._weights_name}.npz", parts.backbone, **parts.networks)
+
+    @property
+    def _weights_name(self) -> str:
+        return f"relay-{self.scheme}-{self.recipe.preset}"
+
+    @property
+    def scheme(self) -> str:  # type: ignore[override]
+        return self.recipe.scheme
+
+    @property
+    def hops(self) -> Sequence[Hop]:
+        return self.legs
+
+    def networks(self) -> dict[str, Any]:
+        on_board = dict.fromkeys(part for part in self.forwarders if not isinstance(part, str))
+        return super().networks() | {f"forwarder{index or ''}": part for index, part in enumerate(on_board)}
+
+    def _told_snr_db(self, hop_snr_db: Any) -> tuple[Any, Any]:
+        """That of all hops up to the nearest satellite that regenerates."""
+        noises = ops.unstack(ops.power(10.0, -hop_snr_db / 10), axis=1)
+        ends = [index + 1 for index, part in enumerate(self.forwarders) if part == REGENERATIVE]
+
+        def together(first: int, stop: int) -> Any:
+            total = noises[first]
+            for noise, part in zip(noises[first + 1 : stop], self.forwarders[first:], strict=False):
+                # A transparent satellite spends a part of its power on the noise.
+                total = total + noise * (1 + total if part == TRANSPARENT else 1)
+            return -10 * ops.log10(total)
+
+        return together(0, ends[0] if ends else len(noises)), together(ends[-1] if ends else 0, len(noises))
+
+    def forward(
+        self, satellite: int, latent: Any, precision: Any, settings: Settings, training: bool | None = None
+    ) -> Any:
+        """What a satellite that is not transparent makes of the latent that it received."""
+        part, (snr_db, next_snr_db) = self.forwarders[satellite], _around(settings, satellite)
+        if part == REGENERATIVE:
+            pictures = self.decode(
+                latent, precision, settings._replace(last_snr_db=snr_db, hop_snr_db=snr_db[:, None]), training
+            )
+            return self.transmitter.encode(pictures, settings._replace(snr_db=next_snr_db), training)
+        build_for_any_size(part, latent.shape[-1])
+        sent = run_network(
+            part,
+            latent,
+            training,
+            precision=precision,
+            settings=settings._replace(snr_db=snr_db),
+            next_snr_db=next_snr_db,
+        )
+        if sent.shape[-1] != latent.shape[-1] or len(sent.shape) != 4:
+            raise ValueError(f"a forwarder must return the shape of its input, {latent.shape}; got {sent.shape}")
+        return sent
+
+    def _between(self, latent: Any, settings: Settings) -> Any:
+        for satellite, part in enumerate(self.forwarders):
+            latent = (
+                latent
+                if part == TRANSPARENT
+                else self.forward(satellite, latent, ops.ones_like(latent[..., ::2]), settings)
+            )
+        return latent
+
+    def carry(
+        self, sent: Transmission, settings: Settings, latent_shape: Any, seeds: Any = None, training: bool | None = None
+    ) -> Transmission:
+        if self._pretraining and seeds is None:
+            return sent._replace(noise_variance=ops.full_like(sent.symbols[..., 0], 10 ** (-_CLEAN_SNR_DB / 10)))
+        seeds, snrs_db = seeds or [None] * len(self.hops), ops.unstack(settings.hop_snr_db, axis=1)
+        received = self.hops[0].carry(sent, snrs_db[0], seeds[0])
+        for satellite, part in enumerate(self.forwarders):
+            hop, snr_db, seed = self.hops[satellite + 1], snrs_db[satellite + 1], seeds[satellite + 1]
+            if part == TRANSPARENT:
+                received = hop.repeat(received, snr_db, seed)
+                continue
+            latent = self.forward(satellite, *self.receiver.unpack(received, latent_shape), settings, training)
+            received = hop.carry(self.transmitter.pack(latent, sent.payload_uses, sent.uses), snr_db, seed)
+            if hasattr(part, "noise_share"):
+                carried = part.noise_share(*_around(settings, satellite))[:, None]
+                received = received._replace(noise_variance=received.noise_variance + carried)
+        return received
+
+    def decode(
+        self, latent: Any, precision: Any, settings: Settings, training: bool | None = None, sent: Any = None
+    ) -> Any:
+        if not isinstance(self.encoder, VQEncoder):
+            return super().decode(latent, precision, settings, training)
+        if sent is not None:
+            clean = sent._replace(noise_variance=ops.ones_like(sent.symbols[..., 0]))
+            sent = ops.stop_gradient(self.receiver.unpack(clean, (*ops.shape(latent)[1:3], latent.shape[-1]))[0])
+        codebook = ops.convert_to_tensor(self.encoder.codebook)
+        return self.receiver.decode(latent, precision, settings, training, codebook=codebook, sent=sent)
+
+    def compute_loss(self, *arguments: Any, **options: Any) -> Any:
+        total = super().compute_loss(*arguments, **options)
+        if self.reconstruction_loss is not None:
+            self.reconstruction_loss.update_state(total - sum(self.losses))
+        return total
+
+    def stages(self) -> Sequence[tuple[str, float]]:
+        pretrains = self.scheme == "sfsc" and self.recipe.preset == "paper"
+        return (
+            [(PRETRAINING, _PRETRAINING_SHARE), ("end to end", 1 - _PRETRAINING_SHARE)]
+            if pretrains
+            else super().stages()
+        )
+
+    def enter_stage(self, name: str) -> None:
+        """In the stage "VQ-VAE", the terminal's symbols reach the gateway untouched."""
+        self._pretraining = name == PRETRAINING
+
+    def more_costs(self, height: int, width: int) -> dict[str, float]:
+        """Of the satellites alone."""
+        shape = (1, *self.latent_shape(height, width))
+        on_board = (
+            self.learned_weights()
+            if REGENERATIVE in self.forwarders
+            else self.learned_weights()[len(self.encoder.weights) + len(self.decoder.weights) :]
+        )
+        flops, seconds = semantic.count_flops(lambda latent: self._between(latent, self._any_settings()), shape), []
+        for _ in range(2):
+            began = time.perf_counter()
+            self._between(ops.zeros(shape), self._any_settings())
+            seconds.append(time.perf_counter() - began)
+        return {
+            "onboard_parameters": sum(math.prod(weight.shape) for weight in on_board),
+            "onboard_gflops": round(flops / 1e9, 2),
+            "onboard_run_time_s": round(min(seconds), 3),
+        }
+
+    def for_scheme(self, name: str) -> LatentLink:
+        return self._shipped(name) if name in SCHEMES and name != self.scheme else super().for_scheme(name)
+
+    @functools.cached_property
+    def _shipped(self) -> Any:
+        return functools.cache(
+            lambda name: Relay(
+                **self._channels(), scheme=name, preset=self.recipe.preset if name != "soft" else "compact"
+            )
+        )
+
+    def _channels(self) -> dict[str, Any]:
+        uplink, *crosslinks, downlink = (hop.air.channel for hop in self.hops)
+        return {"uplink": uplink, "downlink": downlink, "crosslinks": crosslinks, **self._hop_options}
+
+    def _stored_options(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("hop_snr_db", "ratio", "size_multiple", "seed", "name")}
+        made = dataclasses.asdict(self.recipe) | self._parts_and_own()[1] | {"built_for_ratio": self._built_for_ratio}
+        return self._channels() | own | made | {"pretrained": False}
+
+    def _options(self) -> dict[str, Any]:
+        return self._stored_options() | {"parts": self._parts_and_own()[0]}
+
+    def replace(self, **changes: Any) -> Relay:
+        if fixed := changes.keys() & {field.name for field in dataclasses.fields(Recipe)}:
+            raise ValueError(f"{min(fixed)} belongs to the networks, which a replaced link shares; make a new Relay")
+        if "snr_db" in changes or len(changes.get("crosslinks", self.hops[2:])) != len(self.hops) - 2:
+            changes = {"hop_snr_db": None, "snr_db": self.hop_snr_db[0]} | changes
+        link = super().replace(**changes)
+        link.trained = self.trained
+        return link
+
+
+def _around(settings: Settings, satellite: int) -> tuple[Any, Any]:
+    return settings.hop_snr_db[:, satellite], settings.hop_snr_db[:, satellite + 1]
+
+
+def _for_each_satellite(forwarder: Any, count: int) -> list[Any]:
+    forwarders = list(forwarder) if isinstance(forwarder, list | tuple) else [forwarder] * count
+    if len(forwarders) != count:
+        raise ValueError(f"give one forwarder, or one for each of the {count} satellites; got {len(forwarders)}")
+    for part in forwarders:
+        if not isinstance(part, keras.layers.Layer):
+            check_choice("forwarder", part, (TRANSPARENT, REGENERATIVE))
+    return forwarders

@@ -1,0 +1,96 @@
+"""The networks of each relay scheme, at each size."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import semantic
+from phy.checks import check_choice, check_number
+from semantic.estimators import ESTIMATORS
+from semantic.networks import compact, jcm, sfsc
+from semantic.networks.compact_relay import CompactIndexNetwork, MixedDecoder, MixedEncoder, SoftForwarder
+from semantic.networks.indexed import LEVELS, IndexForwarder, JCMEncoder, VQDecoder, VQEncoder
+
+TRANSPARENT, REGENERATIVE = "transparent", "regenerative"
+SCHEMES = ("soft", "sfsc", "tm-deepjscc", "rm-deepjscc", "tm-jcm", "rm-jcm")
+PRESETS = ("compact", "paper")
+
+
+class Parts(NamedTuple):
+    encoder: Any
+    forwarder: Any  # a network, or the name of what the satellite does without one
+    decoder: Any
+    backbone: dict[str, Any]  # the networks within them that can start from the direct link's weights
+
+    @property
+    def networks(self) -> dict[str, Any]:
+        return {role: part for role, part in self._asdict().items() if getattr(part, "built", False)}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`estimator` defaults to ReinMax for SFSC and Gumbel-softmax for JCM. The last three are SFSC's alone."""
+
+    scheme: str = SCHEMES[0]
+    preset: str = "compact"
+    estimator: str | None = None
+    film: bool = True
+    transmission_weight: float = 0.3
+    quantisation_weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_choice("scheme", self.scheme, SCHEMES)
+        check_choice("preset", self.preset, PRESETS)
+        check_choice("estimator", self.estimator or ESTIMATORS[0], ESTIMATORS)
+        check_number("transmission_weight", self.transmission_weight, 0)
+        check_number("quantisation_weight", self.quantisation_weight, 0)
+        if (self.scheme, self.preset) == ("soft", "paper"):
+            raise ValueError("the paper has no soft scheme; use preset compact, or another scheme")
+        own = {"film", "transmission_weight", "quantisation_weight"} if self.scheme != "sfsc" else set()
+        for name in own | (set() if self.is_digital else {"estimator"}):
+            if getattr(self, name) != getattr(Recipe, name):
+                raise ValueError(f"{name} does not apply to scheme {self.scheme}; leave it out")
+
+    @property
+    def is_digital(self) -> bool:
+        return self.scheme == "sfsc" or self.scheme.endswith("jcm")
+
+    @property
+    def default_ratio(self) -> float:
+        return 1 / 32 if self.preset == "paper" and not self.is_digital else 1 / 24
+
+    def build(self, ratio: float) -> Parts:
+        """A digital scheme's latent is made just deep enough for `ratio`."""
+        forwarder = {"tm": TRANSPARENT, "rm": REGENERATIVE}.get(self.scheme[:2])
+        if not self.is_digital:
+            kinds = semantic.PRESETS["deepjscc" if self.preset == "paper" else "compact"]
+            encoder, decoder = kinds[0](name="encoder"), kinds[1](name="decoder")
+            backbone = {"encoder": encoder, "decoder": decoder} if self.preset == "compact" else {}
+            return Parts(encoder, forwarder or SoftForwarder(name="forwarder"), decoder, backbone)
+
+        inner: Any
+        if self.preset == "compact":
+            depth = 2 * min(compact.SYMBOLS, math.ceil(ratio * compact.PATCH_VALUES - 1e-4))
+            backbone = {
+                "encoder": semantic.CompactEncoder(name="backbone"),
+                "decoder": semantic.CompactDecoder(name="backbone"),
+            }
+            inner, decoder = (
+                MixedEncoder(backbone["encoder"], depth),
+                MixedDecoder(backbone["decoder"], depth, 2 * compact.SYMBOLS),
+            )
+            size, index_network = 1, CompactIndexNetwork
+        else:
+            backbone, depth, size, index_network = {}, jcm.DEPTH, sfsc.CODEWORD_SIZE, sfsc.SFSCIndexNetwork
+            inner, decoder = (
+                (jcm.JCMFeatures(), jcm.JCMDecoder()) if forwarder else (sfsc.SFSCEncoder(), sfsc.SFSCDecoder())
+            )
+        if forwarder:
+            return Parts(JCMEncoder(inner, depth, self.estimator or "gumbel-softmax"), forwarder, decoder, backbone)
+        estimator = self.estimator or "reinmax"
+        return Parts(
+            VQEncoder(inner, size, estimator, self.quantisation_weight),
+            IndexForwarder(index_network(len(LEVELS), self.film), estimator),
+            VQDecoder(index_network(len(LEVELS), self.film), decoder, estimator, self.transmission_weight),
+            backbone,
+        )
