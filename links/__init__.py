@@ -1,6 +1,7 @@
 """Whole links, wired from `phy` and `semantic`.
 
 - `Coded`: random bits through a code, a modulation and a channel. `IndexModulated`: the same with index bits.
+  `Superposed`: for several users in the power domain.
 - `Direct`: pictures over one hop, as a Keras model. `Relay`: through satellites. `load` reads a saved one.
 - `Hop`, which carries a `Transmission`; `ChannelLayer`, `IndexLayer`; and the callback `RefreshChannels`: parts for
   your own models.

@@ -8,6 +8,7 @@ from .layers.hop import Transmission as Transmission
 from .layers.index import IndexLayer as IndexLayer
 from .models import load as load
 from .relay import Relay as Relay
+from .superposed import Superposed as Superposed
 from .sweepable import Rate as Rate
 from .sweepable import Reference as Reference
 from .sweepable import Sweepable as Sweepable

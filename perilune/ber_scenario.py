@@ -51,7 +51,9 @@ class _CodingOptions(Scenario):
 
 
 class _Scheme(Scenario):
-    scheme: Scheme = option("plain, or index modulation: fa-im, sm or ofdm-im.", "plain")
+    scheme: Scheme = option("plain; noma; or index modulation: fa-im, sm or ofdm-im.", "plain")
+    powers: Any = option("noma: each user's share of the power; 0.9,0.1 if left out.")
+    gains_db: Any = option("noma: how far each user's SNR lies above the point's; 0 if left out.")
     index: bool = option("--no-index runs the scheme's baseline, with the index bits moved into the symbols.", True)
     slots: Count | None = option(
         "Index modulation without a code: slots for each draw of the channel; 500 if left out."
@@ -76,14 +78,22 @@ class BerScenario(_Output, Effort, _Points, IndexOptions, _Scheme, _CodingOption
         given = self._given("ebn0", "snr")
         if len(given) != 1:
             raise ValueError("give the points with either --ebn0 or --snr, for example --ebn0 0:10:1")
-        return {f"{name}_db": parse_values(values, name) for name, values in given.items()}
+        users = {"user": [1.0 + user for user in range(len(self._powers()))]} if self.scheme == "noma" else {}
+        return {f"{name}_db": parse_values(values, name) for name, values in given.items()} | users
+
+    def _powers(self) -> list[float]:
+        return parse_values("0.9,0.1" if self.powers is None else self.powers, "powers")
 
     def link(self) -> Any:
         import links
 
-        if self.scheme == "plain":
+        if self.scheme != "noma":
+            self._refuse("scheme", "powers", "gains_db")
+        if self.scheme in ("plain", "noma"):
             self._refuse("scheme", "index", "slots", *OPTIONS)
-            return links.Coded(self._code(), self._modulation(), demapping=self.demapping, **self.air())
+            each = links.Coded(self._code(), self._modulation(), demapping=self.demapping, **self.air())
+            gains_db = None if self.gains_db is None else parse_values(self.gains_db, "gains_db")
+            return each if self.scheme == "plain" else links.Superposed(each, self._powers(), gains_db=gains_db)
         self._refuse("scheme", "demapping")
         if self.code.replace(" ", "").startswith("none:"):
             raise ValueError("with index modulation, --slots sets the length of an uncoded block; use --code none")

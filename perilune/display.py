@@ -64,6 +64,7 @@ class Display:
             name: f"{row[name]:.3f}" for name in row if name.endswith(("snr_db", "ebn0_db")) or name == self._axis
         }
         cells |= {name: f"{row[name]:.4f}" for name in ("ratio", *link.with_intervals) if name in row}
+        cells |= {"user": f"{row['user']:g}"} if "user" in row else {}
         cells |= {name: f"{row[name]:d}" for name in (first.trials, first.errors)}
         for rate in link.rates:
             cells[rate.name] = f"{row[rate.name]:.3e}" if row[rate.errors] else f"<{row[f'{rate.name}_high']:.1e}"

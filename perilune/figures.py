@@ -62,7 +62,7 @@ def plot(
     if pictures == {True}:
         legend = draw_quality(figure, loaded, _distinct_labels(loaded), axis, _TITLES.get(axis, axis))
     else:
-        legend = _draw_rates(figure, loaded, axis, theory)
+        legend = _draw_rates(figure, [each for curve in loaded for each in _by_user(curve)], axis, theory)
     texts = figure.legend(
         legend.values(), [" "] * len(legend), loc="outside lower center", ncols=2, frameon=False
     ).get_texts()
@@ -71,6 +71,20 @@ def plot(
     if path is not None:
         save_figure(figure, Path(path))
     return figure
+
+
+def _by_user(curve: Curve) -> list[Curve]:
+    if "user" not in curve.columns:
+        return [curve]
+    return [
+        Curve(
+            f"{curve.label}: user {user:g}",
+            curve.axis,
+            [row for row in curve.rows if row["user"] == user],
+            [reference for reference in curve.references if reference.label.startswith(f"user {user:g}:")],
+        )
+        for user in np.unique(curve["user"])
+    ]
 
 
 def _draw_rates(figure: Figure, curves: list[Curve], axis: str, theory: bool) -> dict[str, Any]:

@@ -31,7 +31,7 @@ class _Index(Scenario):
     pilots: Count | None = option("fa-im, sm with --csi ls: pilots for each port; 1 if left out.", ge=1)
 
 
-Scheme = Annotated[Literal["plain", "fa-im", "sm", "ofdm-im"], lower_case]
+Scheme = Annotated[Literal["plain", "noma", "fa-im", "sm", "ofdm-im"], lower_case]
 
 
 class IndexOptions(_Index, AirOptions):

@@ -34,6 +34,7 @@ _COLUMNS = (
     "scheme",
     "snr_db",
     "ebn0_db",
+    "user",
     "ratio",
     "uplink_snr_db",
     "crosslink_snr_db",

@@ -3,6 +3,7 @@
 - Modulation: `Modulation`.
 - Codes: `Uncoded`, `LDPC`, `Convolutional`, `Payload` (CRC and segmentation), `crc`. A `Codec` joins a code to a
   modulation. `LDPC5GDecoder` stands in for Sionna's inside a Sionna model.
+- Several users at once: `Superposition`.
 - Channels: `AWGN`, `Rayleigh`, `Rician`, `ShadowedRician`, `NTNTDL`, `SionnaChannel`, `Recorded`. Each draws `Paths`.
 - Symbols through a channel and an equaliser: `Air`, on an `OFDM` grid or without one, perhaps under an
   `Interferer`.

@@ -52,3 +52,4 @@ from .payload import PayloadCodec as PayloadCodec
 from .randomness import add_noise as add_noise
 from .randomness import complex_normal as complex_normal
 from .randomness import random_bits as random_bits
+from .superposition import Superposition as Superposition

@@ -14,8 +14,22 @@ from phy.modulation import DEMAPPINGS, Modulation
 from phy.randomness import Seed
 
 
+class BlockCodec(Described):
+    code: Any
+    modulation: Modulation
+
+    @property
+    def k(self) -> int:
+        return int(self.code.k)
+
+    @property
+    def symbols(self) -> int:
+        """Symbols in a block."""
+        return int(-(-self.code.n // self.modulation.bits_per_symbol))
+
+
 @dataclass(frozen=True)
-class Codec(Described):
+class Codec(BlockCodec):
     """Bit-interleaved coded modulation, with the 5G bit interleaver between the code and the mapper.
 
     `demapping` defaults to "exact" under a code. Without one it defaults to "max-log", which picks the nearest
@@ -30,15 +44,6 @@ class Codec(Described):
         if self.demapping is None:
             settle(self, demapping="max-log" if isinstance(self.code, Uncoded) else "exact")
         check_choice("demapping", self.demapping, DEMAPPINGS)
-
-    @property
-    def k(self) -> int:
-        return self.code.k
-
-    @property
-    def symbols(self) -> int:
-        """Symbols in a block."""
-        return -(-self.code.n // self.modulation.bits_per_symbol)
 
     @cached_property
     def _inverse_permutation(self) -> np.ndarray | None:

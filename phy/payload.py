@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from phy.bits import as_bit_rows
 from phy.checks import check_choice, settle, whole
-from phy.codec import Codec, check_symbol_count
+from phy.codec import BlockCodec, Codec, check_symbol_count
 from phy.codes.base_graph import MAX_K, standard_base_graph
 from phy.codes.crc import crc, crc_length
 from phy.codes.ldpc import DEFAULT_ITERATIONS, LDPC, MAX_ITERATIONS, ldpc_label
@@ -47,7 +47,7 @@ class Received(NamedTuple):
 
 
 @dataclass(frozen=True)
-class PayloadCodec(Described):
+class PayloadCodec(BlockCodec):
     """A `Payload` on a modulation, with the same `encode` and `decode` as a `Codec`.
 
     `n` is rounded up to whole symbols. Where the code blocks cannot be equally long, zeros follow the
@@ -66,14 +66,6 @@ class PayloadCodec(Described):
 
     def __post_init__(self) -> None:
         self._codecs  # noqa: B018  (an impossible code is refused now)
-
-    @property
-    def k(self) -> int:
-        return self.code.k
-
-    @property
-    def symbols(self) -> int:
-        return -(-self.code.n // self.modulation.bits_per_symbol)
 
     @property
     def _crc(self) -> str:
