@@ -14,6 +14,12 @@ from semantic.networks.indexed import LEVELS, IndexForwarder, JCMEncoder, VQDeco
 TRANSPARENT, REGENERATIVE = "transparent", "regenerative"
 SCHEMES = ("soft", "sfsc", "tm-deepjscc", "rm-deepjscc", "tm-jcm", "rm-jcm")
 PRESETS = ("compact", "paper")
+_MIN_SNR_DB = -22.0  # two transparent hops at −10 dB come to −21
+
+
+def _backbone(*names: str) -> dict[str, Any]:
+    kinds = zip(("encoder", "decoder"), semantic.PRESETS["compact"], names, strict=True)
+    return {role: kind(name=name, min_snr_db=_MIN_SNR_DB) for role, kind, name in kinds}  # type: ignore[call-arg]
 
 
 class Parts(NamedTuple):
@@ -63,18 +69,17 @@ class Recipe:
         """A digital scheme's latent is made just deep enough for `ratio`."""
         forwarder = {"tm": TRANSPARENT, "rm": REGENERATIVE}.get(self.scheme[:2])
         if not self.is_digital:
-            kinds = semantic.PRESETS["deepjscc" if self.preset == "paper" else "compact"]
-            encoder, decoder = kinds[0](name="encoder"), kinds[1](name="decoder")
-            backbone = {"encoder": encoder, "decoder": decoder} if self.preset == "compact" else {}
+            backbone = _backbone("encoder", "decoder") if self.preset == "compact" else {}
+            encoder, decoder = backbone.values() or (
+                semantic.DeepJSCCEncoder(name="encoder"),
+                semantic.DeepJSCCDecoder(name="decoder"),
+            )
             return Parts(encoder, forwarder or SoftForwarder(name="forwarder"), decoder, backbone)
 
         inner: Any
         if self.preset == "compact":
             depth = 2 * min(compact.SYMBOLS, math.ceil(ratio * compact.PATCH_VALUES - 1e-4))
-            backbone = {
-                "encoder": semantic.CompactEncoder(name="backbone"),
-                "decoder": semantic.CompactDecoder(name="backbone"),
-            }
+            backbone = _backbone("backbone", "backbone")
             inner, decoder = (
                 MixedEncoder(backbone["encoder"], depth),
                 MixedDecoder(backbone["decoder"], depth, 2 * compact.SYMBOLS),

@@ -55,10 +55,19 @@ def _near_identity_filter(shape: tuple[int, ...], dtype: Any = None) -> Any:
     )
 
 
-def _settings(snr_db: Any, ratio: Any, grey: Any) -> Any:
-    return ops.stack(
-        [ops.clip(snr_db, *_SNR_RANGE_DB) / 10 - 0.5, ops.log(16 * ops.maximum(ratio, _MIN_RATIO)), grey], axis=-1
-    )
+class _Conditioned(Network):
+    """`min_snr_db` is the lowest SNR that it tells apart, which several hops together can need lower."""
+
+    def __init__(self, min_snr_db: float = _SNR_RANGE_DB[0], **options: Any) -> None:
+        super().__init__(**options)
+        self.min_snr_db = min_snr_db
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"min_snr_db": self.min_snr_db}
+
+    def _settings(self, snr_db: Any, ratio: Any, grey: Any) -> Any:
+        snr_db = ops.clip(snr_db, self.min_snr_db, _SNR_RANGE_DB[1])
+        return ops.stack([snr_db / 10 - 0.5, ops.log(16 * ops.maximum(ratio, _MIN_RATIO)), grey], axis=-1)
 
 
 class _Block(layers.Layer):
@@ -109,7 +118,7 @@ class Trunk(layers.Layer):
 
 
 @serializable
-class CompactEncoder(Network):
+class CompactEncoder(_Conditioned):
     """Pictures (batch, H, W, 3) to latents (batch, H/8, W/8, 64). The other inputs have one value for each picture."""
 
     def __init__(self, **options: Any) -> None:
@@ -120,7 +129,7 @@ class CompactEncoder(Network):
         self.film_gain = layers.Dense(2 * SYMBOLS, kernel_initializer="zeros", name="film_gain", dtype="float32")
 
     def call(self, pictures: Any, snr_db: Any, ratio: Any, grey: Any) -> Any:
-        settings = _settings(snr_db, ratio, grey)
+        settings = self._settings(snr_db, ratio, grey)
         coefficients = ops.matmul(space_to_depth(pictures - 0.5, _PATCH), _BASIS.T / _SCALES)
         return (
             self.head(self.trunk(self.stem(coefficients), settings)) * ops.exp(self.film_gain(settings))[:, None, None]
@@ -128,7 +137,7 @@ class CompactEncoder(Network):
 
 
 @serializable
-class CompactDecoder(Network):
+class CompactDecoder(_Conditioned):
     """Noisy latents to pictures. `precision` (batch, H/8, W/8, 32) is 1 / noise variance, or 0 if not sent."""
 
     def __init__(self, **options: Any) -> None:
@@ -144,7 +153,7 @@ class CompactDecoder(Network):
         sent = ops.cast(precision > 0, "float32")
         level = ops.sum(precision, axis=(1, 2, 3)) / ops.maximum(ops.sum(sent, axis=(1, 2, 3)), 1)
         level = ops.clip(ops.log(level + 1e-20), *_LOG_PRECISION_RANGE)
-        settings = ops.concatenate([_settings(snr_db, ratio, grey), level[:, None] / 3 - 1], axis=-1)
+        settings = ops.concatenate([self._settings(snr_db, ratio, grey), level[:, None] / 3 - 1], axis=-1)
         trust = precision / (precision + ops.exp(-self.log_prior))  # a Wiener filter's gain
         x = self.stem(ops.concatenate([latent * ops.repeat(trust, 2, axis=-1), trust - sent / 2], axis=-1))
         return depth_to_space(ops.matmul(self.head(self.trunk(x, settings)), _BASIS * _SCALES[:, None]), _PATCH) + 0.5
