@@ -193,13 +193,17 @@ class LatentLink(PictureModel):
         """What the encoder and the decoder take the SNR to be."""
         return hop_snr_db[:, 0], hop_snr_db[:, -1]
 
+    def _side_snr_db(self, hop_snr_db: Any) -> Any:
+        """What the side information is sized for. Where noise adds up, the picture is too poor to need it exact."""
+        return (ops.min(hop_snr_db, axis=1) + ops.minimum(*self._told_snr_db(hop_snr_db))) / 2
+
     def _settings(self, hop_snr_db: Any, ratio: Any, grey: Any) -> Settings:
         at_encoder, at_decoder = self._told_snr_db(hop_snr_db)
         return Settings(at_encoder, ratio, grey, hop_snr_db, at_decoder)
 
     def plan(self, height: Any, width: Any, hop_snr_db: Any, ratio: Any, grey: Any) -> tuple[Settings, Any, Any]:
         """Settings, the payload's channel uses and all uses, from (batch, hops) and (batch,). Ratio 0 is None."""
-        padded, snr_db = self.padded(height) * self.padded(width), ops.minimum(*self._told_snr_db(hop_snr_db))
+        padded, snr_db = self.padded(height) * self.padded(width), self._side_snr_db(hop_snr_db)
         whole = ops.zeros_like(snr_db, "int32") + padded // self.stride**2 * (self.latent_channels // 2)
         uses = channel_uses(ops.cast(height * width, "float32") * (3 - 2 * grey), ops.minimum(ratio, self.max_ratio))
         count = ops.where(ratio > 0, ops.minimum(uses - side_uses(uses, snr_db), whole), whole)

@@ -23,11 +23,11 @@ from links.relay_schemes import REGENERATIVE, SCHEMES, TRANSPARENT, Parts, Recip
 from links.shipped import is_shipped, load_shipped, save_changes
 from phy.checks import check_choice
 from semantic.networks.base import run_network, serializable
-from semantic.networks.indexed import VQEncoder
+from semantic.networks.indexed import IndexForwarder, VQEncoder
 
 MAX_HOPS = 16
 PRETRAINING, _PRETRAINING_SHARE = "VQ-VAE", 0.25
-_CLEAN_SNR_DB = 20.0
+_BAND_PIXELS = 2**20
 
 
 @serializable
@@ -38,6 +38,8 @@ class Relay(LatentLink):
     drawn independently; `hop_snr_db` lists one for each hop instead.
 
     `scheme` names the networks: see `Recipe` for it and for `preset`, `estimator`, `film` and the two loss weights.
+    `pretrained` starts from the scheme's shipped weights if those options are its own, and otherwise, or if it is
+    "direct", from the direct link's.
     `forwarder` replaces what the satellites do: "transparent", "regenerative", or a Keras layer from latents to
     latents; or a list with one for each satellite. Own `encoder` and `decoder` are as for `Direct`, and so are the
     options of the hops.
@@ -47,7 +49,6 @@ class Relay(LatentLink):
     TensorShape([2, 30, 50, 3])
     """
 
-    band_values = 2**20
     scheme_names = f"one of {', '.join(SCHEMES)}"
 
     def __init__(
@@ -59,7 +60,7 @@ class Relay(LatentLink):
         snr_db: Any = 10.0,
         hop_snr_db: Sequence[Any] | None = None,
         ratio: Any = None,
-        pretrained: bool = True,
+        pretrained: bool | str = True,
         forwarder: Any = None,
         encoder: Any = None,
         decoder: Any = None,
@@ -101,16 +102,16 @@ class Relay(LatentLink):
             phy.NTNTDL() if downlink is None else downlink,
         ]
         self.transmitter = Transmitter(built.encoder if encoder is None else encoder)
-        self.legs = [
+        self._hops = [
             hop_on(channel, **self._hop_options, seed=None if seed is None else seed + 10 * index, name=f"hop_{index}")
             for index, channel in enumerate(channels)
         ]
         self.forwarders = _for_each_satellite(built.forwarder if forwarder is None else forwarder, len(channels) - 1)
         self.receiver = Receiver(built.decoder if decoder is None else decoder)
         self.hop_names = ("uplink_snr_db", *["crosslink_snr_db"] * len(crosslinks), "downlink_snr_db")
-        self._pretraining = False
         self.reconstruction_loss = keras.metrics.Mean("reconstruction_loss") if self.scheme == "sfsc" else None
         self._finish(size_multiple, seed)
+        self.band_values = _BAND_PIXELS * self.latent_channels // self.stride**2  # the same bands for every scheme
         if isinstance(built.forwarder, keras.layers.Layer) and not built.forwarder.built and encoder is None:
             latent, settings = ops.zeros((1, 2, 2, self.latent_channels)), self._any_settings()
             run_network(
@@ -119,14 +120,18 @@ class Relay(LatentLink):
         self.hop_snr_db = [snr_db] * len(channels) if hop_snr_db is None else hop_snr_db
         self.ratio = ratio
         if parts is None and encoder is None:
-            self.trained = not pretrained or self._load(built)
+            self.trained = not pretrained or self._load(built, own_too=pretrained != "direct")
 
-    def _load(self, parts: Parts) -> bool:
+    def _load(self, parts: Parts, own_too: bool) -> bool:
         """The direct link's weights, and on top of them the scheme's own. Returns whether there are such."""
         if parts.backbone:
             load_shipped("direct", **parts.backbone)
         name, plain = self._weights_name, Recipe(self.scheme, self.recipe.preset)
-        fits = self.recipe.film and (not plain.is_digital or math.isclose(self.max_ratio, plain.default_ratio))
+        fits = (
+            own_too
+            and self.recipe == plain
+            and (not plain.is_digital or math.isclose(self.max_ratio, plain.default_ratio))
+        )
         if not (fits and is_shipped(name)):
             return False
         load_shipped(name, **parts.networks)
@@ -146,87 +151,96 @@ class Relay(LatentLink):
 
     @property
     def hops(self) -> Sequence[Hop]:
-        return self.legs
+        return self._hops
 
     def networks(self) -> dict[str, Any]:
         on_board = dict.fromkeys(part for part in self.forwarders if not isinstance(part, str))
         return super().networks() | {f"forwarder{index or ''}": part for index, part in enumerate(on_board)}
 
+    def _snr_at(self, hop_snr_db: Any, hop: int) -> Any:
+        """After that hop, with the noise of all those since a satellite last regenerated."""
+        total = ops.power(10.0, -hop_snr_db[:, hop] / 10)
+        if hop and (part := self.forwarders[hop - 1]) != REGENERATIVE:
+            earlier = ops.power(10.0, -self._snr_at(hop_snr_db, hop - 1) / 10)
+            # A transparent satellite spends a part of its power on the noise.
+            total = earlier + total * (1 + earlier if part == TRANSPARENT else 1)
+        return -10 * ops.log10(total)
+
+    def _snr_ahead(self, hop_snr_db: Any, hop: int) -> Any:
+        """Where what is sent on that hop will next be decoded."""
+        later = (index for index, part in enumerate(self.forwarders) if index >= hop and part == REGENERATIVE)
+        return self._snr_at(hop_snr_db, next(later, len(self.forwarders)))
+
     def _told_snr_db(self, hop_snr_db: Any) -> tuple[Any, Any]:
-        """That of all hops up to the nearest satellite that regenerates."""
-        noises = ops.unstack(ops.power(10.0, -hop_snr_db / 10), axis=1)
-        ends = [index + 1 for index, part in enumerate(self.forwarders) if part == REGENERATIVE]
+        return self._snr_ahead(hop_snr_db, 0), self._snr_at(hop_snr_db, len(self.forwarders))
 
-        def together(first: int, stop: int) -> Any:
-            total = noises[first]
-            for noise, part in zip(noises[first + 1 : stop], self.forwarders[first:], strict=False):
-                # A transparent satellite spends a part of its power on the noise.
-                total = total + noise * (1 + total if part == TRANSPARENT else 1)
-            return -10 * ops.log10(total)
-
-        return together(0, ends[0] if ends else len(noises)), together(ends[-1] if ends else 0, len(noises))
-
-    def forward(
-        self, satellite: int, latent: Any, precision: Any, settings: Settings, training: bool | None = None
+    def on_board(
+        self,
+        satellite: int,
+        latent: Any,
+        precision: Any,
+        settings: Settings,
+        training: bool | None = None,
+        sent: Any = None,
     ) -> Any:
         """What a satellite that is not transparent makes of the latent that it received."""
-        part, (snr_db, next_snr_db) = self.forwarders[satellite], _around(settings, satellite)
+        part, snr_db = self.forwarders[satellite], self._snr_at(settings.hop_snr_db, satellite)
         if part == REGENERATIVE:
             pictures = self.decode(
                 latent, precision, settings._replace(last_snr_db=snr_db, hop_snr_db=snr_db[:, None]), training
             )
-            return self.transmitter.encode(pictures, settings._replace(snr_db=next_snr_db), training)
+            ahead = settings._replace(snr_db=self._snr_ahead(settings.hop_snr_db, satellite + 1))
+            return self.transmitter.encode(pictures, ahead, training)
         build_for_any_size(part, latent.shape[-1])
-        sent = run_network(
-            part,
-            latent,
-            training,
-            precision=precision,
-            settings=settings._replace(snr_db=snr_db),
-            next_snr_db=next_snr_db,
+        known = {"settings": settings._replace(snr_db=snr_db), "next_snr_db": settings.hop_snr_db[:, satellite + 1]}
+        taught = (
+            {"sent": self._sent_latent(sent, latent)} if isinstance(part, IndexForwarder) and part.pretraining else {}
         )
-        if sent.shape[-1] != latent.shape[-1] or len(sent.shape) != 4:
-            raise ValueError(f"a forwarder must return the shape of its input, {latent.shape}; got {sent.shape}")
-        return sent
+        forwarded = run_network(part, latent, training, precision=precision, **known, **taught)
+        if forwarded.shape[-1] != latent.shape[-1] or len(forwarded.shape) != 4:
+            raise ValueError(f"a forwarder must return the shape of its input, {latent.shape}; got {forwarded.shape}")
+        return forwarded
 
     def _between(self, latent: Any, settings: Settings) -> Any:
         for satellite, part in enumerate(self.forwarders):
-            latent = (
-                latent
-                if part == TRANSPARENT
-                else self.forward(satellite, latent, ops.ones_like(latent[..., ::2]), settings)
-            )
+            if part != TRANSPARENT:
+                latent = self.on_board(satellite, latent, ops.ones_like(latent[..., ::2]), settings)
         return latent
 
     def carry(
         self, sent: Transmission, settings: Settings, latent_shape: Any, seeds: Any = None, training: bool | None = None
     ) -> Transmission:
-        if self._pretraining and seeds is None:
-            return sent._replace(noise_variance=ops.full_like(sent.symbols[..., 0], 10 ** (-_CLEAN_SNR_DB / 10)))
         seeds, snrs_db = seeds or [None] * len(self.hops), ops.unstack(settings.hop_snr_db, axis=1)
         received = self.hops[0].carry(sent, snrs_db[0], seeds[0])
+        gain = ops.rsqrt(received.noise_variance)  # equalised symbols are the received ones over this
         for satellite, part in enumerate(self.forwarders):
             hop, snr_db, seed = self.hops[satellite + 1], snrs_db[satellite + 1], seeds[satellite + 1]
             if part == TRANSPARENT:
-                received = hop.repeat(received, snr_db, seed)
+                received, gain = hop.repeat(received, gain, snr_db, seed)
                 continue
-            latent = self.forward(satellite, *self.receiver.unpack(received, latent_shape), settings, training)
+            latent = self.on_board(satellite, *self.receiver.unpack(received, latent_shape), settings, training, sent)
             received = hop.carry(self.transmitter.pack(latent, sent.payload_uses, sent.uses), snr_db, seed)
-            if hasattr(part, "noise_share"):
-                carried = part.noise_share(*_around(settings, satellite))[:, None]
-                received = received._replace(noise_variance=received.noise_variance + carried)
+            gain = ops.rsqrt(received.noise_variance)
+            if part != REGENERATIVE and not isinstance(part, IndexForwarder):
+                heard_db = self._snr_at(settings.hop_snr_db, satellite)
+                kept = part.noise_kept(heard_db, snr_db) if hasattr(part, "noise_kept") else 1
+                share = kept / (1 + ops.power(10.0, heard_db / 10))
+                received = received._replace(noise_variance=received.noise_variance + share[:, None])
         return received
+
+    def _sent_latent(self, sent: Transmission | None, like: Any) -> Any:
+        if sent is None:
+            return None
+        clean = sent._replace(noise_variance=ops.ones_like(sent.symbols[..., 0]))
+        return self.receiver.unpack(clean, (*ops.shape(like)[1:3], like.shape[-1]))[0]
 
     def decode(
         self, latent: Any, precision: Any, settings: Settings, training: bool | None = None, sent: Any = None
     ) -> Any:
         if not isinstance(self.encoder, VQEncoder):
             return super().decode(latent, precision, settings, training)
-        if sent is not None:
-            clean = sent._replace(noise_variance=ops.ones_like(sent.symbols[..., 0]))
-            sent = ops.stop_gradient(self.receiver.unpack(clean, (*ops.shape(latent)[1:3], latent.shape[-1]))[0])
-        codebook = ops.convert_to_tensor(self.encoder.codebook)
-        return self.receiver.decode(latent, precision, settings, training, codebook=codebook, sent=sent)
+        more = {"codebook": ops.convert_to_tensor(self.encoder.codebook), "sent": self._sent_latent(sent, latent)}
+        return self.receiver.decode(latent, precision, settings, training, **more)
 
     def compute_loss(self, *arguments: Any, **options: Any) -> Any:
         total = super().compute_loss(*arguments, **options)
@@ -243,8 +257,10 @@ class Relay(LatentLink):
         )
 
     def enter_stage(self, name: str) -> None:
-        """In the stage "VQ-VAE", the terminal's symbols reach the gateway untouched."""
-        self._pretraining = name == PRETRAINING
+        """In "VQ-VAE", the decoder trains on the true indices, and the index networks learn to recover them."""
+        for network in self.networks().values():
+            if hasattr(network, "pretraining"):
+                network.pretraining = name == PRETRAINING
 
     def more_costs(self, height: int, width: int) -> dict[str, float]:
         """Of the satellites alone."""
@@ -296,10 +312,6 @@ class Relay(LatentLink):
         link = super().replace(**changes)
         link.trained = self.trained
         return link
-
-
-def _around(settings: Settings, satellite: int) -> tuple[Any, Any]:
-    return settings.hop_snr_db[:, satellite], settings.hop_snr_db[:, satellite + 1]
 
 
 def _for_each_satellite(forwarder: Any, count: int) -> list[Any]:

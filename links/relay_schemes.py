@@ -8,6 +8,7 @@ import semantic
 from phy.checks import check_choice, check_number
 from semantic.estimators import ESTIMATORS
 from semantic.networks import compact, jcm, sfsc
+from semantic.networks.base import Weighted
 from semantic.networks.compact_relay import CompactIndexNetwork, MixedDecoder, MixedEncoder, SoftForwarder
 from semantic.networks.indexed import LEVELS, IndexForwarder, JCMEncoder, VQDecoder, VQEncoder
 
@@ -72,7 +73,7 @@ class Recipe:
             backbone = _backbone("encoder", "decoder") if self.preset == "compact" else {}
             encoder, decoder = backbone.values() or (
                 semantic.DeepJSCCEncoder(name="encoder"),
-                semantic.DeepJSCCDecoder(name="decoder"),
+                Weighted(semantic.DeepJSCCDecoder(name="inner")),
             )
             return Parts(encoder, forwarder or SoftForwarder(name="forwarder"), decoder, backbone)
 
@@ -88,7 +89,9 @@ class Recipe:
         else:
             backbone, depth, size, index_network = {}, jcm.DEPTH, sfsc.CODEWORD_SIZE, sfsc.SFSCIndexNetwork
             inner, decoder = (
-                (jcm.JCMFeatures(), jcm.JCMDecoder()) if forwarder else (sfsc.SFSCEncoder(), sfsc.SFSCDecoder())
+                (jcm.JCMFeatures(), Weighted(jcm.JCMDecoder()))
+                if forwarder
+                else (sfsc.SFSCEncoder(), sfsc.SFSCDecoder())
             )
         if forwarder:
             return Parts(JCMEncoder(inner, depth, self.estimator or "gumbel-softmax"), forwarder, decoder, backbone)

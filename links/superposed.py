@@ -20,16 +20,20 @@ _LINE_POINTS = 101
 class Superposed(BitLink):
     """Every user has the code, the modulation and the channel model of the `Coded` link `each`, and its own draws.
 
-    The SNR is that of the whole signal, and a user's is `gains_db` above it. Sweep it along `user` too, from 1.
+    By default there are two users, with the weaker one's constellation well inside the other's cells: 0.9 and 0.1 on
+    QPSK. The SNR is that of the whole signal, and a user's is `gains_db` above it. Sweep it along `user` too, from 1.
 
     >>> link = Superposed(Coded(None, "qpsk"), [0.9, 0.1], gains_db=[0, 10])
     >>> link.trial(link.point(snr_db=20, user=2), seed=1, size=3)["bit_errors"]
     array([0, 0, 0])
     """
 
-    def __init__(self, each: Coded, powers: Sequence[float] = (0.9, 0.1), *, gains_db: Any = None) -> None:
+    def __init__(self, each: Coded, powers: Sequence[float] | None = None, *, gains_db: Any = None) -> None:
         if not isinstance(each, Coded):
             raise TypeError(f"each must be a links.Coded; got {each!r}")
+        if powers is None:
+            weak = 1 / (1 + 2.25 * max(4, len(each.codec.modulation.points)))
+            powers = (1 - weak, weak)
         self.each, self.superposition = each, phy.Superposition(each.codec, powers)
         self.users = len(self.superposition.powers)
         self.gains_db = [0.0] * self.users if gains_db is None else np.ravel(gains_db).tolist()

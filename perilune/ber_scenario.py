@@ -52,7 +52,9 @@ class _CodingOptions(Scenario):
 
 class _Scheme(Scenario):
     scheme: Scheme = option("plain; noma; or index modulation: fa-im, sm or ofdm-im.", "plain")
-    powers: Any = option("noma: each user's share of the power; 0.9,0.1 if left out.")
+    powers: Any = option(
+        "noma: each user's share of the power; if left out, 0.9,0.1 on QPSK, and less for the second on larger QAM."
+    )
     gains_db: Any = option("noma: how far each user's SNR lies above the point's; 0 if left out.")
     index: bool = option("--no-index runs the scheme's baseline, with the index bits moved into the symbols.", True)
     slots: Count | None = option(
@@ -78,11 +80,15 @@ class BerScenario(_Output, Effort, _Points, IndexOptions, _Scheme, _CodingOption
         given = self._given("ebn0", "snr")
         if len(given) != 1:
             raise ValueError("give the points with either --ebn0 or --snr, for example --ebn0 0:10:1")
-        users = {"user": [1.0 + user for user in range(len(self._powers()))]} if self.scheme == "noma" else {}
+        users = (
+            {"user": [1.0 + user for user in range(2 if self.powers is None else len(self._powers() or ()))]}
+            if self.scheme == "noma"
+            else {}
+        )
         return {f"{name}_db": parse_values(values, name) for name, values in given.items()} | users
 
-    def _powers(self) -> list[float]:
-        return parse_values("0.9,0.1" if self.powers is None else self.powers, "powers")
+    def _powers(self) -> list[float] | None:
+        return None if self.powers is None else parse_values(self.powers, "powers")
 
     def link(self) -> Any:
         import links

@@ -84,6 +84,12 @@ def calibrate(
     return names
 
 
+def own_ratio(link: LatentLink) -> float:
+    if not isinstance(link.ratio, float):
+        raise ValueError("this link has no single ratio of its own; give one")
+    return float(Fraction(link.ratio).limit_denominator(10_000))  # 1/12, not its float32
+
+
 def evaluate(
     link: LatentLink | Quality,
     images: Any = None,
@@ -108,10 +114,7 @@ def evaluate(
         if isinstance(link, Quality)
         else quality_of(link, images, draws=draws, avif_speed=avif_speed, resize=resize)
     )
-    if ratio is None:
-        if not isinstance(study.link.ratio, float):
-            raise ValueError("this link has no single ratio of its own; give one")
-        ratio = float(Fraction(study.link.ratio).limit_denominator(10_000))  # 1/12, not its float32
+    ratio = own_ratio(study.link) if ratio is None else ratio
     given = {"snr_db": snr_db} | {name: options.pop(name) for name in list(options) if name.endswith("_snr_db")}
     by_name = {name: parse_values(values, name) for name, values in given.items() if values is not None}
     if not by_name.keys() >= {"snr_db"} and not by_name.keys() >= {study.link.hop_names[0], study.link.hop_names[-1]}:

@@ -41,7 +41,7 @@ class _Training(Scenario):
     images: Path = option("A folder of pictures to train on.", ...)
     validation: Path | None = option("A folder to validate on; a twentieth of --images is held out if left out.")
     resize: str | None = option(_RESIZE)
-    minutes: Number = option("The time budget, counting earlier runs in the same folder.", 10.0, gt=0)
+    minutes: Number = option("The time in training steps, counting earlier runs in the same folder.", 10.0, gt=0)
     preset: Annotated[Literal["compact", "deepjscc", "swinjscc"], lower_case] = option(
         "compact, deepjscc or swinjscc; for a relay, compact or paper.", "compact"
     )
@@ -51,12 +51,17 @@ class _Training(Scenario):
     loss: Annotated[Literal["psnr", "ms-ssim"], lower_case] = option("psnr or ms-ssim.", "psnr")
     crop: Count = option("The side of a training crop, in pixels.", 176, ge=16, le=1024)
     batch_size: Count = option("Crops in a step.", 6, ge=1, le=1024)
-    learning_rate: Number | None = option("The peak; 2e-3 from scratch and 2e-4 otherwise if left out.", gt=0, le=1)
+    learning_rate: Number | None = option(
+        "The peak; 2e-3 from scratch, 6e-4 from another link's weights, and 2e-4 otherwise if left out.", gt=0, le=1
+    )
     seed: Count = option("The run's seed.", 0, ge=0, lt=2**31 - 1)
     out: Path = option("The run's folder.", Path("runs/train-direct"))
 
 
 class TrainScenario(PictureOptions, _Training):
+    def pretrained(self) -> bool | str:
+        return not self.from_scratch
+
     def ratios(self) -> list[float]:
         return parse_values(self.ratio, "ratio")
 

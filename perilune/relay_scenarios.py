@@ -69,6 +69,7 @@ class RelayTraining(_Hops, TrainScenario):
     scheme: Annotated[str | None, lower_case] = option(
         "relay: soft (the default), sfsc, tm-deepjscc, rm-deepjscc, tm-jcm or rm-jcm."
     )
+    from_direct: bool = option("relay: start from the direct link's weights, not the scheme's own.", False)
     estimator: Annotated[str | None, lower_case] = option("relay: reinmax, straight-through or gumbel-softmax.")
     film: bool = option("sfsc: tell the forwarder and the restorer the SNR.", True)
     transmission_weight: Number | None = option("sfsc: of the transmission loss; 0.3 if left out.")
@@ -78,19 +79,22 @@ class RelayTraining(_Hops, TrainScenario):
         scheme = self.scheme or ("sfsc" if self.preset == "paper" else "soft")
         return {"scheme": scheme, "film": self.film, **self._given(*_RECIPE)}
 
+    def pretrained(self) -> bool | str:
+        return "direct" if self.from_direct and not self.from_scratch else super().pretrained()
+
     def ratios(self) -> list[float]:
         from links.relay_schemes import Recipe
 
         if self.model and (self._given("scheme", *_RECIPE) or not self.film):
             raise ValueError("--model brings its own scheme; leave out the options that choose one")
         if self.ratio is None and self.model:
-            return [self.link().ratio]
+            return parse_values(self.link().ratio, "ratio")
         return parse_values(self.ratio or Recipe(preset=self.preset, **self._recipe()).default_ratio, "ratio")
 
 
 class RelayEvaluation(_Sized, _Hops, EvalScenario):
     snr: Any = default_of(EvalScenario, "snr", "-10:10:5")
-    ratio: Any = default_of(EvalScenario, "ratio", "1/24")
+    ratio: Any = default_of(EvalScenario, "ratio", None)
     uplink_snr: Any = option("relay: the uplink's SNRs, if not --snr. With --downlink-snr, every pair is run.")
     downlink_snr: Any = option("relay: the downlink's, if not --snr.")
     crosslink_snr: Number | None = option("relay: between satellites, if not the uplink's.")
@@ -108,7 +112,7 @@ class RelayEvaluation(_Sized, _Hops, EvalScenario):
 
 
 class RelaySending(_Sized, _Hops, SendScenario):
-    ratio: str = default_of(SendScenario, "ratio", "1/24")
+    ratio: Any = default_of(SendScenario, "ratio", None)
 
     def _recipe(self) -> dict[str, Any]:
         return self._first_learned(self.scheme)

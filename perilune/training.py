@@ -58,7 +58,7 @@ def train(scenario: TrainScenario) -> list[dict[str, float]]:
     keras.utils.set_random_seed(scenario.seed)
     options = {"snr_db": (min(snr_db), max(snr_db)), "ratio": (min(ratio), max(ratio))}
     if scenario.model is None:
-        options |= {"preset": scenario.preset, "pretrained": not scenario.from_scratch}  # type: ignore[dict-item]
+        options |= {"preset": scenario.preset, "pretrained": scenario.pretrained()}  # type: ignore[dict-item]
     model = _compiled(scenario, options)
     record = Record(
         label=f"{model.name} link, {model.path_label}",
@@ -144,7 +144,7 @@ class _Run:
             due_s = 60 * state.history[-1]["minutes"] + max(_VALIDATION_SECONDS, self._budget_s / _VALIDATIONS)
             if state.seconds >= min(due_s, self._budget_s):
                 self._validate(recent)
-                recent = []
+                recent, clock = [], time.monotonic()  # costlier links must not lose more of their time to it
             elif state.seconds - self._saved_at_s > _CHECKPOINT_SECONDS:
                 self._save_checkpoint()
 

@@ -59,8 +59,9 @@ class Superposition(Described):
     def decode(self, symbols: ArrayLike, noise_variance: ArrayLike, *, user: int) -> np.ndarray:
         """What one user's receiver makes of its own equalised symbols: its bits (..., k)."""
         rest, left, variance = np.asarray(symbols, np.complex64), 1.0, np.asarray(noise_variance, np.float32)
+        crowding = 1 if self.codec.modulation.points.imag.any() else 2  # real symbols put all their power on one axis
         for layer in cancellation_order(self.powers, user):
             power, left = self.powers[layer], max(0.0, left - self.powers[layer])
-            bits = self.codec.decode(rest * power**-0.5, (variance + left) / power)
+            bits = self.codec.decode(rest * power**-0.5, (variance + crowding * left) / power)
             rest = rest if layer == user else rest - self.codec.encode(bits) * power**0.5
         return bits

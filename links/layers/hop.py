@@ -69,19 +69,19 @@ class Hop(keras.layers.Layer):
         received = heard(*self._cross(with_side(sent), sent.uses, snr_db, seed), sent.payload_uses, sent.uses)
         return received._replace(side=straight_through(sent.side, received.side))
 
-    def repeat(self, received: Transmission, snr_db: Any, seed: Any = None) -> Transmission:
-        """A transparent satellite: what the last hop delivered is amplified to unit power, fades and noise and all.
+    def repeat(self, received: Transmission, gain: Any, snr_db: Any, seed: Any = None) -> tuple[Transmission, Any]:
+        """A transparent satellite: what it heard is amplified to unit power, fades and noise and all.
 
-        The receiver after this hop knows both hops' channels, as pilots that pass through would tell it.
+        It heard `received` times `gain`, give or take a constant; the same is returned for this hop's receiver, which
+        knows every hop's channel, as pilots that pass through would tell it.
         """
-        # Equalised symbols are the received ones over the gain, whose magnitude goes as 1 / √variance.
-        mask, gain = first(received.uses, ops.shape(received.symbols)[1]), ops.rsqrt(received.noise_variance)
+        mask = first(received.uses, ops.shape(received.symbols)[1])
         power = ops.sum(mask * IQ.of(received.symbols).power() * gain**2, axis=1) / ops.sum(mask, axis=1)
         gain = ops.stop_gradient(gain * ops.rsqrt(power + 1e-30)[:, None])
         symbols, variance = self._cross(received.symbols * (gain * mask)[..., None], received.uses, snr_db, seed)
-        variance = received.noise_variance + ops.minimum(variance / gain**2, 1e18)
-        after = heard(symbols / gain[..., None], variance, received.payload_uses, received.uses)
-        return after._replace(side=straight_through(received.side, after.side))
+        added = ops.minimum(variance / gain**2, 1e18)
+        after = heard(symbols / gain[..., None], received.noise_variance + added, received.payload_uses, received.uses)
+        return after._replace(side=straight_through(received.side, after.side)), ops.rsqrt(added)
 
     def send_symbols(self, symbols: np.ndarray, *, snr_db: float, seed: Any) -> tuple[np.ndarray, np.ndarray]:
         """The same for complex unit-power symbols (s,) alone: equalised symbols and their noise variance."""

@@ -24,8 +24,11 @@ def send(
     from semantic.pictures import picture_bytes, pixel_count
 
     options = resolve(SENDING[link], None, given(flags))
-    out, (ratio, *more) = options.out or Path(f"{picture.stem}-received.png"), parse_values(options.ratio, "ratio")
-    if more or "," in options.scheme:
+    out, ratios = (
+        options.out or Path(f"{picture.stem}-received.png"),
+        options.ratio and parse_values(options.ratio, "ratio"),
+    )
+    if len(ratios or ()) > 1 or "," in options.scheme:
         raise ValueError("send takes one ratio and one scheme; eval compares several")
     pixel_count(picture)
     if out.exists() and out.samefile(picture):
@@ -36,6 +39,7 @@ def send(
     from links.conventional import or_mid_grey
     from perilune import evaluation, folder
 
+    ratio = ratios[0] if ratios else evaluation.own_ratio(model)
     study = evaluation.quality_of(model, [picture], avif_speed=options.avif_speed)
     (scheme,) = evaluation.calibrate(study, options.scheme, [{"snr_db": options.snr}], [ratio])
     sender = study.sender(study.point(scheme=scheme, snr_db=options.snr, ratio=ratio), 0)

@@ -49,6 +49,28 @@ def run_network(network: keras.layers.Layer, x: Any, training: bool | None = Non
     )
 
 
+def trust_of(precision: Any) -> Any:
+    """An MMSE equaliser's weight for each latent channel, from each symbol's precision."""
+    return ops.repeat(precision / (precision + 1), 2, axis=-1)
+
+
+def weighted(latent: Any, precision: Any) -> Any:
+    """By that weight, and scaled so that a noisy latent keeps about the power of a clean one."""
+    trust = trust_of(precision)
+    return latent * trust * ops.rsqrt(ops.mean(trust, axis=(1, 2, 3), keepdims=True) + 1e-9)
+
+
+class Weighted(Network):
+    """Gives a decoder that takes no precision a `weighted` latent."""
+
+    def __init__(self, inner: Any, name: str = "decoder") -> None:
+        super().__init__(name=name)
+        self.inner = inner
+
+    def call(self, latent: Any, precision: Any) -> Any:
+        return self.inner(weighted(latent, precision))
+
+
 def space_to_depth(x: Any, size: int) -> Any:
     batch, height, width, _ = ops.shape(x)
     channels = x.shape[-1]

@@ -60,14 +60,17 @@ class _Conditioned(Network):
 
     def __init__(self, min_snr_db: float = _SNR_RANGE_DB[0], **options: Any) -> None:
         super().__init__(**options)
-        self.min_snr_db = min_snr_db
+        self.min_snr_db, self.film_lower = min_snr_db, 0.0
+        if min_snr_db < _SNR_RANGE_DB[0]:  # what lies below the usual range starts with no effect
+            self.film_lower = self.add_weight(shape=(3,), initializer="zeros", name="film_lower")
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"min_snr_db": self.min_snr_db}
 
     def _settings(self, snr_db: Any, ratio: Any, grey: Any) -> Any:
-        snr_db = ops.clip(snr_db, self.min_snr_db, _SNR_RANGE_DB[1])
-        return ops.stack([snr_db / 10 - 0.5, ops.log(16 * ops.maximum(ratio, _MIN_RATIO)), grey], axis=-1)
+        usual = [ops.clip(snr_db, *_SNR_RANGE_DB) / 10 - 0.5, ops.log(16 * ops.maximum(ratio, _MIN_RATIO)), grey]
+        lower = ops.relu(_SNR_RANGE_DB[0] - ops.maximum(snr_db, self.min_snr_db)) / 4
+        return ops.stack(usual, axis=-1) + lower[:, None] * self.film_lower
 
 
 class _Block(layers.Layer):

@@ -62,9 +62,9 @@ class SoftForwarder(_Context):
         kept = latent * ops.repeat(relative, 2, axis=-1) * 2 * ops.sigmoid(self.gate(features))
         return (kept + self.head(features)) * self._gains(snr_db, next_snr_db)[:, None, None, 1:]
 
-    def noise_share(self, snr_db: Any, next_snr_db: Any) -> Any:
-        """How much of the power that it sends the next receiver should take for noise."""
-        return self._gains(snr_db, next_snr_db)[:, 0] / (1 + ops.power(10.0, snr_db / 10))
+    def noise_kept(self, snr_db: Any, next_snr_db: Any) -> Any:
+        """How much of the noise that it heard the next receiver should expect in what it sends."""
+        return self._gains(snr_db, next_snr_db)[:, 0]
 
 
 class CompactIndexNetwork(_Context):

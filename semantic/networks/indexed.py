@@ -11,12 +11,13 @@ import numpy as np
 from keras import layers, ops
 
 from semantic.estimators import Choice
-from semantic.networks.base import Network, run_network
+from semantic.networks.base import Network, run_network, weighted
 
 SPACING = 0.6  # in units of the latent, whose power is about 1
 LEVELS = (SPACING * (np.arange(8) - 3.5)).astype(np.float32)
 _SHARPNESS = 2 / SPACING**2  # of the logits at first: neighbouring levels still share the gradient
 _ROUNDING = SPACING**2 / 6  # the noise of rounding I and Q
+_SHARPENING = 4.0  # lets the sharpness learn that much faster than other weights
 _COMMITMENT = 0.25
 
 
@@ -64,16 +65,28 @@ class VQEncoder(_Wrapper):
         return _amplitudes(chosen)
 
 
+def _slicer(amplitudes: Any) -> Any:
+    """Logits that favour the nearest level."""
+    return _SHARPNESS * (2 * amplitudes[..., None] - LEVELS) * LEVELS
+
+
+def _cross_entropy(logits: Any, sent: Any, precision: Any) -> Any:
+    """Over the amplitudes that side information did not displace."""
+    truth = ops.one_hot(ops.argmax(_slicer(sent), axis=-1), len(LEVELS), dtype="float32")
+    mask = ops.repeat(ops.cast(precision > 0, "float32"), 2, axis=-1)
+    return -ops.sum(mask * ops.sum(truth * ops.log_softmax(logits), axis=-1)) / ops.maximum(ops.sum(mask), 1)
+
+
 class _Recovery(_Wrapper):
+    """While `pretraining`, it learns the indices that the terminal `sent`, and passes on the true ones."""
+
+    pretraining = False
+
     def logits(self, latent: Any, precision: Any, snr_db: Any, training: bool | None) -> Any:
         """Of each index, (batch, h, w, channels, levels). If `inner.corrects`, it adds to a plain slicer."""
+        latent = ops.stop_gradient(latent) if self.pretraining else latent
         logits = _grouped(run_network(self.inner, latent, training, precision=precision, snr_db=snr_db), len(LEVELS))
-        if not getattr(self.inner, "corrects", False):
-            return logits
-        # The level nearest to an estimate that is weighted by its fade, and scaled to keep the latent's power.
-        trust = ops.repeat(precision / (precision + 1), 2, axis=-1)
-        estimate = latent * trust * ops.rsqrt(ops.mean(trust, axis=(1, 2, 3), keepdims=True) + 1e-9)
-        return logits + _SHARPNESS * (2 * estimate[..., None] - LEVELS) * LEVELS
+        return logits + _slicer(weighted(latent, precision)) if getattr(self.inner, "corrects", False) else logits
 
 
 class IndexForwarder(_Recovery):
@@ -82,8 +95,12 @@ class IndexForwarder(_Recovery):
     def __init__(self, inner: Any, estimator: str, name: str = "forwarder") -> None:
         super().__init__(inner, estimator, name)
 
-    def call(self, latent: Any, precision: Any, snr_db: Any, training: bool | None = None) -> Any:
-        return _amplitudes(self.choice(self.logits(latent, precision, snr_db, training), training=training))
+    def call(self, latent: Any, precision: Any, snr_db: Any, sent: Any = None, training: bool | None = None) -> Any:
+        logits = self.logits(latent, precision, snr_db, training)
+        if self.pretraining and training and sent is not None:
+            self.add_loss(_cross_entropy(logits, sent, precision))
+            return sent
+        return _amplitudes(self.choice(logits, training=training))
 
 
 class VQDecoder(_Recovery):
@@ -102,32 +119,31 @@ class VQDecoder(_Recovery):
     ) -> Any:
         logits = self.logits(latent, precision, settings.hop_snr_db[:, -1], training)
         if sent is not None:
-            truth = ops.one_hot(ops.argmin(ops.abs(sent[..., None] - LEVELS), axis=-1), len(LEVELS), dtype="float32")
-            cross_entropy = -ops.mean(ops.sum(truth * ops.log_softmax(logits), axis=-1))
-            self._loss_term(self.transmission_loss, self._loss_weight, cross_entropy)
+            self._loss_term(self.transmission_loss, self._loss_weight, _cross_entropy(logits, sent, precision))
+            logits = _slicer(sent) if self.pretraining and training else logits
         vectors = ops.matmul(self.choice(logits, training=training), codebook)
         vectors = ops.reshape(vectors, (*ops.shape(latent)[:3], latent.shape[-1] * codebook.shape[1]))
         # Hard decisions leave only the nominal SNRs to say how much of the codewords' power is signal.
         share = ops.prod(1 / (1 + _ROUNDING + ops.power(10.0, -settings.hop_snr_db / 10)), axis=1)[:, None, None, None]
         vectors = vectors * ops.rsqrt(share) if getattr(self.inner, "corrects", False) else vectors
-        nominal = ops.ones_like(precision) * share / (1 - share)
+        nominal = ops.cast(precision > 0, "float32") * share / (1 - share)
         return run_network(self.decoder, vectors, training, precision=nominal, settings=settings)
 
 
 class JCMEncoder(_Wrapper):
-    """Joint coding and modulation: a linear layer turns `inner`'s features into logits for `depth` amplitudes."""
+    """Joint coding and modulation: each of `inner`'s `depth` channels gives the logits of an amplitude.
+
+    They start as a slicer's, and learn their own shape and sharpness.
+    """
 
     def __init__(self, inner: Any, depth: int, estimator: str, name: str = "encoder") -> None:
         super().__init__(inner, estimator, name)
-
-        def nearest_level(shape: tuple[int, int], dtype: Any = None) -> np.ndarray:
-            return np.kron(np.eye(shape[0], depth), 2 * _SHARPNESS * LEVELS).astype(np.float32)
-
-        bias = keras.initializers.Constant(np.tile(-_SHARPNESS * LEVELS**2, depth).tolist())
-        self.head = layers.Dense(
-            depth * len(LEVELS), kernel_initializer=nearest_level, bias_initializer=bias, name="head", dtype="float32"
-        )
+        self.head = layers.Dense(depth * len(LEVELS), kernel_initializer="zeros", name="head", dtype="float32")
+        self.log_sharpness = self.add_weight(shape=(depth, 1), initializer="zeros", name="film_log_sharpness")
 
     def call(self, pictures: Any, settings: Any, training: bool | None = None) -> Any:
-        logits = self.head(run_network(self.inner, pictures, training, settings=settings))
-        return _amplitudes(self.choice(_grouped(logits, len(LEVELS)), training=training))
+        features = run_network(self.inner, pictures, training, settings=settings)
+        logits = _slicer(features) * ops.exp(_SHARPENING * self.log_sharpness) + _grouped(
+            self.head(features), len(LEVELS)
+        )
+        return _amplitudes(self.choice(logits, training=training))

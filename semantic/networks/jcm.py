@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from keras import layers, ops
+from keras import layers
 
 from semantic.networks.base import Chain
 from semantic.networks.sfsc import Residual, convolution
@@ -25,12 +25,12 @@ class JCMFeatures(Chain):
 
 class JCMDecoder(Chain):
     def __init__(self) -> None:
-        super().__init__(name="decoder")
+        super().__init__(name="residual")
         chain = []
         for index, (filters, count) in enumerate(reversed(_STAGES)):
             widen = convolution(filters, 3, 2, kind=layers.Conv2DTranspose) if index else convolution(filters, 1)
             chain += [widen, *(Residual(filters) for _ in range(count))]
         self.string([*chain, convolution(3, 3, 2, None, layers.Conv2DTranspose)])
 
-    def call(self, latent: Any, precision: Any) -> Any:
-        return self.run(latent * ops.repeat(precision / (precision + 1), 2, axis=-1)) + 0.5
+    def call(self, latent: Any) -> Any:
+        return self.run(latent) + 0.5

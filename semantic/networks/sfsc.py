@@ -7,7 +7,7 @@ from typing import Any
 
 from keras import layers, ops
 
-from semantic.networks.base import Chain, Network, depth_to_space, space_to_depth
+from semantic.networks.base import Chain, Network, depth_to_space, space_to_depth, weighted
 
 CODEWORD_SIZE = 256
 _FOLD = 2
@@ -95,9 +95,7 @@ class SFSCIndexNetwork(Network):
         )
 
     def call(self, latent: Any, precision: Any, snr_db: Any) -> Any:
-        # An MMSE equaliser: the paper names none, and zero forcing would let one deep fade swamp its neighbours.
-        trust = ops.repeat(precision / (precision + 1), 2, axis=-1)
-        plane = depth_to_space(latent * trust * ops.rsqrt(ops.mean(trust, axis=(1, 2, 3), keepdims=True) + 1e-9), _FOLD)
+        plane = depth_to_space(weighted(latent, precision), _FOLD)
         x = self.stem(plane)
         scale, shift = ops.split(ops.cast(self.film(plane, snr_db), x.dtype), 2, axis=-1) if self.film else (0, 0)
         for block in self.blocks:

@@ -139,7 +139,7 @@ def test_the_soft_forwarder_costs_under_a_fifth_of_regenerating():
 
 
 def test_stored_changes_restore_a_trained_link_in_little_room(photograph, monkeypatch):
-    link, rng = links.Relay(**AWGN, scheme="sfsc"), np.random.default_rng(0)
+    link, rng = links.Relay(**AWGN, scheme="sfsc", pretrained="direct"), np.random.default_rng(0)
     before = [weight.numpy() for weight in link.learned_weights()]
     for weight in link.learned_weights():
         weight.assign_add(rng.normal(0, 2e-3, weight.shape))
@@ -192,7 +192,7 @@ def test_cityscapes_trains_and_evaluates_as_downloaded(photograph, capsys):
         (10, -5),
         (10, 20),
     ]
-    assert set(curve["channel_uses"]) == {32 * 32 * 3 // 24}
+    assert set(curve["channel_uses"]) == {32 * 32 * 3 // 32}
     assert set(curve["transmissions"]) == {1}
     assert Path("table/surface.png").exists()
     with Path("run/history.csv").open() as file:
@@ -202,12 +202,27 @@ def test_cityscapes_trains_and_evaluates_as_downloaded(photograph, capsys):
     assert "is a relay link" in capsys.readouterr().err
 
 
-def test_without_a_channel_the_first_stage_is_a_vq_vae(crops):
-    link = links.Relay(scheme="sfsc", preset="paper", snr_db=-10)
+def test_the_first_stage_is_a_vq_vae_while_the_index_networks_learn(crops, tf):
+    link = links.Relay(**AWGN, scheme="sfsc", preset="paper", snr_db=-10)
     link.enter_stage(link.stages()[0][0])
-    assert np.array_equal(link(crops), link(crops))
+    with tf.GradientTape() as tape:
+        first = link(crops, training=True)
+        loss = tf.reduce_mean(first**2) + sum(link.losses)
+    assert np.array_equal(first, link(crops, training=True))
+    heads = [link.encoder.inner.chain[0].kernel, link.forwarders[0].inner.head.kernel, link.decoder.inner.head.kernel]
+    assert all(tf.norm(gradient) > 0 for gradient in tape.gradient(loss, heads))
     link.enter_stage(link.stages()[1][0])
-    assert not np.array_equal(link(crops), link(crops))
+    assert not np.array_equal(link(crops, training=True), link(crops, training=True))
+
+
+@pytest.mark.parametrize("forwarder", [None, keras.layers.Identity()], ids=["soft", "own"])
+def test_a_forwarders_noise_is_remembered_down_the_path(photograph, forwarder):
+    picture, path = photograph[:192, 128:320], AWGN | {"crosslinks": [phy.AWGN()], "pretrained": "direct"}
+    ours, transparent = (
+        stored_psnr(picture, links.Relay(**path, forwarder=part).send(picture, snr_db=[0, 40, 20]))
+        for part in (forwarder, "transparent")
+    )
+    assert ours == pytest.approx(transparent, abs=0.6)
 
 
 def test_a_regenerated_picture_is_a_picture_sent_twice(photograph):
@@ -238,3 +253,14 @@ def test_bad_flags_are_named(flags, cause, crops, capsys):
         semantic.save_picture(crops[index], f"{index}.png")
     assert main(f"{flags} --images . --channel awgn".split()) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_a_second_transparent_satellite_amplifies_both_fades():
+    link = linear_relay(*[phy.Rayleigh()] * 3, hop_snr_db=[10, 5, 8])
+    sent, settings = link.transmit(np.random.default_rng(0).random((1, 160, 160, 3), np.float32))
+    variance = np.asarray(link.carry(sent, settings, None, link.hop_seeds(1)).noise_variance)[0]
+    signal, noise = 1.0, 0.0
+    for snr in (10, 10**0.5, 10**0.8):
+        gain = snr * np.random.default_rng(round(snr)).exponential(size=200_000) / np.mean(signal + noise)
+        signal, noise = gain * signal, gain * noise + 1
+    np.testing.assert_allclose(*(np.quantile(x, [0.1, 0.5, 0.9]) for x in (1 / variance, signal / noise)), rtol=0.07)

@@ -66,3 +66,8 @@ def test_the_command_draws_each_users_curve(tmp_path, capsys):
     ):
         assert main(f"ber --scheme {flags} --snr 0".split()) == 2
         assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("modulation", ["bpsk", "16qam", "64qam"])
+def test_the_default_powers_leave_no_floor(modulation):
+    assert not sweep(links.Superposed(links.Coded(None, modulation)), 60, max_blocks=20)["ber"].any()

@@ -167,7 +167,7 @@ def test_fine_tuning_starts_from_the_shipped_weights():
     [
         ("eval direct", "give --images"),
         ("eval direct --images nowhere", "does not exist"),
-        ("eval relay --images pictures", "direct"),
+        ("eval rocket --images pictures", "direct"),
         ("eval direct --images pictures --scheme bpg", "avif+ldpc"),
         ("eval direct --images pictures --scheme avif+ldpc:qpsk:2/1", "code rate"),
         ("eval direct --images pictures --ratio 1/2", "ratio must be"),
