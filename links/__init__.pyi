@@ -1,5 +1,6 @@
 from .coded import Coded as Coded
 from .direct import Direct as Direct
+from .downlink import Downlink as Downlink
 from .index_modulated import IndexModulated as IndexModulated
 from .layers.channel import ChannelLayer as ChannelLayer
 from .layers.channel import RefreshChannels as RefreshChannels

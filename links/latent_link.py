@@ -14,7 +14,7 @@ from keras import ops
 import phy
 import semantic
 from links.layers.ends import Receiver, Settings, Transmitter
-from links.layers.hop import Hop, Transmission
+from links.layers.hop import Hop, Transmission, hop_on
 from links.layers.side_information import side_uses
 from links.picture_model import PictureModel, pictures_of
 from phy.checks import SNR_LIMIT_DB, check_number
@@ -33,7 +33,8 @@ class LatentLink(PictureModel):
     transmitter: Transmitter
     receiver: Receiver
     hop_names: Sequence[str] = ("snr_db",)  # the column of each hop's SNR
-    band_values = 2**22  # a larger latent leaves in bands of rows, each with its own power scale and draws
+    band_pixels = 2**22  # a larger picture leaves in bands of rows, each with its own power scale and draws
+    users = 1  # consecutive pictures of a batch that travel together
     scheme = "semantic"
     trained = True
 
@@ -51,9 +52,17 @@ class LatentLink(PictureModel):
         """The arguments that rebuild this link."""
         raise NotImplementedError
 
+    @staticmethod
+    def _hops_on(channels: Sequence[Any], options: dict[str, Any], seed: int | None) -> list[Hop]:
+        return [
+            hop_on(channel, **options, seed=None if seed is None else seed + 10 * index, name=f"hop_{index}")
+            for index, channel in enumerate(channels)
+        ]
+
     def _finish(self, size_multiple: int | None, seed: int | None) -> None:
         self.size_multiple, self.seed = size_multiple or getattr(self.encoder, "size_multiple", 1), seed
-        self.stride, self.latent_channels = self._probe()
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # inner layers build on their first call
+            self.stride, self.latent_channels = self._probe()
         self.size_multiple = math.lcm(self.size_multiple, self.stride)
         self.seeds = keras.random.SeedGenerator(None if seed is None else seed + 1)
         # (low, high) of the ratio, then of each hop's SNR.
@@ -71,21 +80,20 @@ class LatentLink(PictureModel):
         fixed_size = getattr(self.encoder, "input_shape", (None,) * 4)[1:3]
         size = math.lcm(_PROBE_SIZE, self.size_multiple)
         pictures, settings = ops.zeros((1, *(length or size for length in fixed_size), 3)), self._any_settings()
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # inner layers build on this first call
-            latent = self.transmitter.encode(pictures, settings)
-            if (
-                len(latent.shape) != 4
-                or latent.shape[-1] % 2
-                or any(a % b for a, b in zip(pictures.shape[1:3], latent.shape[1:3], strict=True))
-            ):
-                raise ValueError(f"the encoder must return (batch, H/s, W/s, an even number); got {latent.shape}")
-            build_for_any_size(self.decoder, latent.shape[-1])
-            decoded = self.decode(latent, ops.ones_like(latent[..., ::2]), settings)
-            if decoded.shape != pictures.shape:
-                raise ValueError(
-                    f"the decoder must return the encoder's input shape, {pictures.shape}; got {decoded.shape}"
-                )
-            self._between(latent, settings)
+        latent = self.transmitter.encode(pictures, settings)
+        if (
+            len(latent.shape) != 4
+            or latent.shape[-1] % 2
+            or any(a % b for a, b in zip(pictures.shape[1:3], latent.shape[1:3], strict=True))
+        ):
+            raise ValueError(f"the encoder must return (batch, H/s, W/s, an even number); got {latent.shape}")
+        build_for_any_size(self.decoder, latent.shape[-1])
+        decoded = self.decode(latent, ops.ones_like(latent[..., ::2]), settings)
+        if decoded.shape != pictures.shape:
+            raise ValueError(
+                f"the decoder must return the encoder's input shape, {pictures.shape}; got {decoded.shape}"
+            )
+        self._between(latent, settings)
         return pictures.shape[1] // latent.shape[1], latent.shape[-1]
 
     def _between(self, latent: Any, settings: Settings) -> Any:
@@ -113,9 +121,13 @@ class LatentLink(PictureModel):
         return [w for network in self.networks().values() for w in network.weights]
 
     @property
-    def max_ratio(self) -> float:
+    def _whole_ratio(self) -> float:
         """The ratio at which the whole latent is sent."""
         return self.latent_channels / 2 / (3 * self.stride**2)
+
+    @property
+    def max_ratio(self) -> float:
+        return self._whole_ratio
 
     @property
     def parameters(self) -> int:
@@ -205,7 +217,7 @@ class LatentLink(PictureModel):
         """Settings, the payload's channel uses and all uses, from (batch, hops) and (batch,). Ratio 0 is None."""
         padded, snr_db = self.padded(height) * self.padded(width), self._side_snr_db(hop_snr_db)
         whole = ops.zeros_like(snr_db, "int32") + padded // self.stride**2 * (self.latent_channels // 2)
-        uses = channel_uses(ops.cast(height * width, "float32") * (3 - 2 * grey), ops.minimum(ratio, self.max_ratio))
+        uses = channel_uses(ops.cast(height * width, "float32") * (3 - 2 * grey), ops.minimum(ratio, self._whole_ratio))
         count = ops.where(ratio > 0, ops.minimum(uses - side_uses(uses, snr_db), whole), whole)
         uses = ops.where(ratio > 0, ops.minimum(uses, whole * 9 // 8), whole + side_uses(whole, snr_db))
         return (
@@ -236,6 +248,10 @@ class LatentLink(PictureModel):
             for extreme in (inputs["ratio"].min(), inputs["ratio"].max()):
                 self.check_ratio(float(extreme))
 
+    def _own_hops(self, values: Any) -> Any:
+        """Of (batch, hops), the columns of the hops that each picture crosses."""
+        return values
+
     def _drawn(self, inputs: Any) -> tuple[Any, Any, Any, Any]:
         """The pictures, and each one's SNRs (batch, hops), ratio and greyness: as given, or else drawn."""
         given = inputs if isinstance(inputs, dict) else {"pictures": inputs}
@@ -248,7 +264,7 @@ class LatentLink(PictureModel):
         low, high = ops.unstack(ops.convert_to_tensor(self._ranges), axis=1)
         share = keras.random.uniform((batch, 1 + len(self.hops)), dtype="float32", seed=self.seeds)
         drawn = {
-            "snr_db": low[1:] + share[:, 1:] * (high[1:] - low[1:]),
+            "snr_db": self._own_hops(low[1:] + share[:, 1:] * (high[1:] - low[1:])),
             "ratio": low[0] * (high[0] / ops.maximum(low[0], MIN_RATIO)) ** share[:, :1],
             "grey": ops.cast(ops.equal(channels, 1), "float32") + 0 * share[:, :1],
         }
@@ -283,7 +299,7 @@ class LatentLink(PictureModel):
         return self._through(inputs, None, training)
 
     def seeded(self, inputs: Any, seed: Any) -> Any:
-        """A batch of one, as by calling the model, but over a fresh seeded draw and without gradients."""
+        """One picture for each user, as by calling the model, but over a fresh seeded draw and without gradients."""
         return self._through(inputs, self.hop_seeds(seed), False)
 
     def _through(self, inputs: Any, seeds: Any, training: bool | None) -> Any:
@@ -320,7 +336,9 @@ class LatentLink(PictureModel):
 
     def replace(self, **changes: Any) -> Self:
         """A link with other settings, such as a channel, that shares this one's networks."""
-        return type(self)(**self._options() | changes)
+        link = type(self)(**self._options() | changes)
+        link.trained = self.trained
+        return link
 
     def for_scheme(self, name: str) -> LatentLink:
         """The link of a learned scheme, on this one's channels."""

@@ -12,10 +12,11 @@ import links.layers.index  # noqa: F401
 import phy
 import semantic.networks.presets  # noqa: F401  (registers the networks)
 from links.direct import Direct
+from links.downlink import Downlink
 from links.latent_link import LatentLink
 from links.relay import Relay
 
-_KINDS = {keras.saving.get_registered_name(kind): kind for kind in (Direct, Relay)}
+_KINDS = {keras.saving.get_registered_name(kind): kind for kind in (Direct, Relay, Downlink)}
 
 
 def load(path: str | Path, **changes: Any) -> Any:

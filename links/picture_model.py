@@ -49,10 +49,10 @@ class PictureModel(keras.Model):
     def compute_loss(
         self, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, training: bool = True
     ) -> Any:
-        return super().compute_loss(x, _target(x, y), y_pred, sample_weight, training)
+        return super().compute_loss(x, _target(x, y), _rows(y_pred), sample_weight, training)
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        return super().compute_metrics(x, _target(x, y), y_pred, sample_weight)
+        return super().compute_metrics(x, _target(x, y), _rows(y_pred), sample_weight)
 
     def fit(self, x: Any = None, *arguments: Any, **options: Any) -> Any:
         # Shuffling a dataset of random crops would only defeat its cache.
@@ -73,8 +73,13 @@ class PictureModel(keras.Model):
         return options | {"callbacks": [*keras.tree.flatten(callbacks), RefreshChannels()]}
 
 
+def _rows(pictures: Any) -> Any:
+    """Several users' pictures are scored as one batch."""
+    return keras.ops.reshape(pictures, (-1, *keras.ops.shape(pictures)[2:])) if len(pictures.shape) == 5 else pictures
+
+
 def _target(x: Any, y: Any) -> Any:
-    target = as_float(pictures_of(x) if y is None else y)
+    target = _rows(as_float(pictures_of(x) if y is None else y))
     if len(target.shape) != 4:
         raise ValueError(f"a picture link's target is the pictures themselves, not labels; got shape {target.shape}")
     return target

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, final
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,7 +58,6 @@ class Sender(NamedTuple):
     receive: Callable[[Any], np.ndarray | None]  # from a seed to the picture, or None if it is lost
 
 
-@final
 class Quality(Sweepable):
     """A unit is a picture, averaged over `draws` transmissions. Every scheme sees the same fades and noise.
 
@@ -66,8 +65,9 @@ class Quality(Sweepable):
     """
 
     table = "quality"
-    means = ("channel_uses", "psnr_db", "ms_ssim", "papr_db")
+    means: tuple[str, ...] = ("channel_uses", "psnr_db", "ms_ssim", "papr_db")
     with_intervals = ("psnr_db", "ms_ssim")
+    paired = "psnr_db"
     batch_size = 1
 
     def __init__(
@@ -147,6 +147,14 @@ class Quality(Sweepable):
         scheme = Scheme.parse(point["scheme"])
         return {"setting": point["setting"], **self.cost(scheme.codec or scheme.learned)}
 
+    @property
+    def more_axes(self) -> dict[str, Any]:
+        """Besides the scheme, the ratio and the SNRs, with their defaults."""
+        return {}
+
+    def original(self, point: Point, index: int) -> np.ndarray:
+        return self.picture(index)
+
     def ladder(self, codec: str, index: int) -> Ladder:
         return self._ladders[codec].setdefault(index, Ladder(self.codecs[codec]))
 
@@ -160,7 +168,7 @@ class Quality(Sweepable):
         codec, ladder = self.codecs[scheme.codec], self.ladder(scheme.codec, index)
         decode = functools.cache(lambda payload: payload and codec.decode(payload, picture.shape))
         if scheme.code == "capacity":
-            payload = ladder.best(picture, int(uses * min(map(_capacity, self.link.hops, snrs_db)) / 8))
+            payload = ladder.best(picture, int(uses * min(map(capacity, self.link.hops, snrs_db)) / 8))
             return Sender(uses, math.nan, lambda seed: decode(payload))
         setting = Setting.parse(point["setting"])
         payload = ladder.best(picture, setting.budget(uses))
@@ -173,13 +181,13 @@ class Quality(Sweepable):
         )
 
     def trial(self, point: Point, seed: Any, size: int) -> dict[str, np.ndarray]:
-        picture, sender = self.picture(point["picture"]), self.sender(point, point["picture"])
+        picture, sender = self.original(point, point["picture"]), self.sender(point, point["picture"])
         scores, lost, last = [], 0, None
         for draw in np.random.SeedSequence(seed).spawn(self.draws):
             received = sender.receive(draw)
             lost += received is None
             shown = or_mid_grey(received, picture)
-            scores.append(scores[-1] if shown is last else (stored_psnr(picture, shown), _ms_ssim(picture, shown)))
+            scores.append(scores[-1] if shown is last else (stored_psnr(picture, shown), ms_ssim_of(picture, shown)))
             last = shown
         psnr_db, ms_ssim = np.mean(scores, axis=0)
         values = {
@@ -216,7 +224,7 @@ class Quality(Sweepable):
         return counted | {"run_time_s": round(min(times), 3)}
 
 
-def _capacity(hop: Any, snr_db: float) -> float:
+def capacity(hop: Any, snr_db: float) -> float:
     """Ergodic, with an ideal receiver and amplifier, and without an interferer."""
     channel = hop.air.channel
     if channel.has_closed_form:
@@ -225,7 +233,7 @@ def _capacity(hop: Any, snr_db: float) -> float:
     return float(np.log2(1 + power * 10 ** (snr_db / 10)).mean())
 
 
-def _ms_ssim(original: np.ndarray, received: np.ndarray) -> float:
+def ms_ssim_of(original: np.ndarray, received: np.ndarray) -> float:
     if min(original.shape[:2]) < MS_SSIM_MIN_SIZE or original[..., 0].size > MAX_MS_SSIM_PIXELS:
         return math.nan
     planes = range(original.shape[2])  # one at a time, to bound the memory

@@ -18,16 +18,14 @@ import phy
 import semantic
 from links.latent_link import LatentLink, build_for_any_size
 from links.layers.ends import Receiver, Settings, Transmitter
-from links.layers.hop import Hop, Transmission, hop_on
+from links.layers.hop import Hop, Transmission
 from links.relay_schemes import REGENERATIVE, SCHEMES, TRANSPARENT, Parts, Recipe
-from links.shipped import is_shipped, load_shipped, save_changes
 from phy.checks import check_choice
 from semantic.networks.base import run_network, serializable
 from semantic.networks.indexed import IndexForwarder, VQEncoder
 
 MAX_HOPS = 16
 PRETRAINING, _PRETRAINING_SHARE = "VQ-VAE", 0.25
-_BAND_PIXELS = 2**20
 
 
 @serializable
@@ -39,7 +37,7 @@ class Relay(LatentLink):
 
     `scheme` names the networks: see `Recipe` for it and for `preset`, `estimator`, `film` and the two loss weights.
     `pretrained` starts from the scheme's shipped weights if those options are its own, and otherwise, or if it is
-    "direct", from the direct link's.
+    "parents", from the direct link's.
     `forwarder` replaces what the satellites do: "transparent", "regenerative", or a Keras layer from latents to
     latents; or a list with one for each satellite. Own `encoder` and `decoder` are as for `Direct`, and so are the
     options of the hops.
@@ -50,6 +48,7 @@ class Relay(LatentLink):
     """
 
     scheme_names = f"one of {', '.join(SCHEMES)}"
+    band_pixels = 2**20
 
     def __init__(
         self,
@@ -102,16 +101,12 @@ class Relay(LatentLink):
             phy.NTNTDL() if downlink is None else downlink,
         ]
         self.transmitter = Transmitter(built.encoder if encoder is None else encoder)
-        self._hops = [
-            hop_on(channel, **self._hop_options, seed=None if seed is None else seed + 10 * index, name=f"hop_{index}")
-            for index, channel in enumerate(channels)
-        ]
+        self._hops = self._hops_on(channels, self._hop_options, seed)
         self.forwarders = _for_each_satellite(built.forwarder if forwarder is None else forwarder, len(channels) - 1)
         self.receiver = Receiver(built.decoder if decoder is None else decoder)
         self.hop_names = ("uplink_snr_db", *["crosslink_snr_db"] * len(crosslinks), "downlink_snr_db")
         self.reconstruction_loss = keras.metrics.Mean("reconstruction_loss") if self.scheme == "sfsc" else None
         self._finish(size_multiple, seed)
-        self.band_values = _BAND_PIXELS * self.latent_channels // self.stride**2  # the same bands for every scheme
         if isinstance(built.forwarder, keras.layers.Layer) and not built.forwarder.built and encoder is None:
             latent, settings = ops.zeros((1, 2, 2, self.latent_channels)), self._any_settings()
             run_network(
@@ -119,31 +114,13 @@ class Relay(LatentLink):
             )
         self.hop_snr_db = [snr_db] * len(channels) if hop_snr_db is None else hop_snr_db
         self.ratio = ratio
-        if parts is None and encoder is None:
-            self.trained = not pretrained or self._load(built, own_too=pretrained != "direct")
-
-    def _load(self, parts: Parts, own_too: bool) -> bool:
-        """The direct link's weights, and on top of them the scheme's own. Returns whether there are such."""
-        if parts.backbone:
-            load_shipped("direct", **parts.backbone)
-        name, plain = self._weights_name, Recipe(self.scheme, self.recipe.preset)
-        fits = (
-            own_too
-            and self.recipe == plain
-            and (not plain.is_digital or math.isclose(self.max_ratio, plain.default_ratio))
-        )
-        if not (fits and is_shipped(name)):
-            return False
-        load_shipped(name, **parts.networks)
-        return True
+        if parts is None and encoder is None and pretrained:
+            plain = Recipe(self.scheme, self.recipe.preset)
+            fits = self.recipe == plain and (not plain.is_digital or math.isclose(self.max_ratio, plain.default_ratio))
+            self.trained = built.lineage(self.recipe).load(own=fits and pretrained != "parents")
 
     def save_as_shipped(self, folder: str | Path) -> None:
-        parts = self._parts_and_own()[0]
-        save_changes(Path(folder) / f"{self._weights_name}.npz", parts.backbone, **parts.networks)
-
-    @property
-    def _weights_name(self) -> str:
-        return f"relay-{self.scheme}-{self.recipe.preset}"
+        self._parts_and_own()[0].lineage(self.recipe).save(folder)
 
     @property
     def scheme(self) -> str:  # type: ignore[override]
@@ -239,8 +216,7 @@ class Relay(LatentLink):
     ) -> Any:
         if not isinstance(self.encoder, VQEncoder):
             return super().decode(latent, precision, settings, training)
-        more = {"codebook": ops.convert_to_tensor(self.encoder.codebook), "sent": self._sent_latent(sent, latent)}
-        return self.receiver.decode(latent, precision, settings, training, **more)
+        return self.receiver.decode(latent, precision, settings, training, sent=self._sent_latent(sent, latent))
 
     def compute_loss(self, *arguments: Any, **options: Any) -> Any:
         total = super().compute_loss(*arguments, **options)
@@ -258,7 +234,7 @@ class Relay(LatentLink):
 
     def enter_stage(self, name: str) -> None:
         """In "VQ-VAE", the decoder trains on the true indices, and the index networks learn to recover them."""
-        for network in self.networks().values():
+        for network in self._flatten_layers():
             if hasattr(network, "pretraining"):
                 network.pretraining = name == PRETRAINING
 
@@ -309,9 +285,7 @@ class Relay(LatentLink):
             raise ValueError(f"{min(fixed)} belongs to the networks, which a replaced link shares; make a new Relay")
         if "snr_db" in changes or len(changes.get("crosslinks", self.hops[2:])) != len(self.hops) - 2:
             changes = {"hop_snr_db": None, "snr_db": self.hop_snr_db[0]} | changes
-        link = super().replace(**changes)
-        link.trained = self.trained
-        return link
+        return super().replace(**changes)
 
 
 def _for_each_satellite(forwarder: Any, count: int) -> list[Any]:

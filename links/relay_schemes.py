@@ -5,12 +5,23 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import semantic
+from links.shipped import Lineage
 from phy.checks import check_choice, check_number
 from semantic.estimators import ESTIMATORS
 from semantic.networks import compact, jcm, sfsc
 from semantic.networks.base import Weighted
 from semantic.networks.compact_relay import CompactIndexNetwork, MixedDecoder, MixedEncoder, SoftForwarder
-from semantic.networks.indexed import LEVELS, IndexForwarder, JCMEncoder, VQDecoder, VQEncoder
+from semantic.networks.indexed import (
+    LEVELS,
+    QUANTISATION_WEIGHT,
+    TRANSMISSION_WEIGHT,
+    Codebook,
+    IndexForwarder,
+    IndexRestorer,
+    JCMEncoder,
+    VQDecoder,
+    VQEncoder,
+)
 
 TRANSPARENT, REGENERATIVE = "transparent", "regenerative"
 SCHEMES = ("soft", "sfsc", "tm-deepjscc", "rm-deepjscc", "tm-jcm", "rm-jcm")
@@ -18,7 +29,7 @@ PRESETS = ("compact", "paper")
 _MIN_SNR_DB = -22.0  # two transparent hops at −10 dB come to −21
 
 
-def _backbone(*names: str) -> dict[str, Any]:
+def compact_backbone(*names: str) -> dict[str, Any]:
     kinds = zip(("encoder", "decoder"), semantic.PRESETS["compact"], names, strict=True)
     return {role: kind(name=name, min_snr_db=_MIN_SNR_DB) for role, kind, name in kinds}  # type: ignore[call-arg]
 
@@ -29,9 +40,10 @@ class Parts(NamedTuple):
     decoder: Any
     backbone: dict[str, Any]  # the networks within them that can start from the direct link's weights
 
-    @property
-    def networks(self) -> dict[str, Any]:
-        return {role: part for role, part in self._asdict().items() if getattr(part, "built", False)}
+    def lineage(self, recipe: "Recipe") -> Lineage:
+        networks = {role: part for role, part in self._asdict().items() if getattr(part, "built", False)}
+        parents = [("direct", self.backbone)] if self.backbone else []
+        return Lineage(f"relay-{recipe.scheme}-{recipe.preset}", networks, parents)
 
 
 @dataclass(frozen=True)
@@ -42,8 +54,8 @@ class Recipe:
     preset: str = "compact"
     estimator: str | None = None
     film: bool = True
-    transmission_weight: float = 0.3
-    quantisation_weight: float = 1.0
+    transmission_weight: float = TRANSMISSION_WEIGHT
+    quantisation_weight: float = QUANTISATION_WEIGHT
 
     def __post_init__(self) -> None:
         check_choice("scheme", self.scheme, SCHEMES)
@@ -70,7 +82,7 @@ class Recipe:
         """A digital scheme's latent is made just deep enough for `ratio`."""
         forwarder = {"tm": TRANSPARENT, "rm": REGENERATIVE}.get(self.scheme[:2])
         if not self.is_digital:
-            backbone = _backbone("encoder", "decoder") if self.preset == "compact" else {}
+            backbone = compact_backbone("encoder", "decoder") if self.preset == "compact" else {}
             encoder, decoder = backbone.values() or (
                 semantic.DeepJSCCEncoder(name="encoder"),
                 Weighted(semantic.DeepJSCCDecoder(name="inner")),
@@ -78,9 +90,10 @@ class Recipe:
             return Parts(encoder, forwarder or SoftForwarder(name="forwarder"), decoder, backbone)
 
         inner: Any
+        index_network: Any
         if self.preset == "compact":
             depth = 2 * min(compact.SYMBOLS, math.ceil(ratio * compact.PATCH_VALUES - 1e-4))
-            backbone = _backbone("backbone", "backbone")
+            backbone = compact_backbone("backbone", "backbone")
             inner, decoder = (
                 MixedEncoder(backbone["encoder"], depth),
                 MixedDecoder(backbone["decoder"], depth, 2 * compact.SYMBOLS),
@@ -96,9 +109,11 @@ class Recipe:
         if forwarder:
             return Parts(JCMEncoder(inner, depth, self.estimator or "gumbel-softmax"), forwarder, decoder, backbone)
         estimator = self.estimator or "reinmax"
+        codebook = Codebook(size, estimator, self.quantisation_weight)
+        restorer = IndexRestorer(index_network(len(LEVELS), self.film), estimator, self.transmission_weight)
         return Parts(
-            VQEncoder(inner, size, estimator, self.quantisation_weight),
+            VQEncoder(inner, codebook),
             IndexForwarder(index_network(len(LEVELS), self.film), estimator),
-            VQDecoder(index_network(len(LEVELS), self.film), decoder, estimator, self.transmission_weight),
+            VQDecoder(restorer, codebook, decoder),
             backbone,
         )

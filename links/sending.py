@@ -1,7 +1,6 @@
 """One picture of any size through a link, in bounded memory."""
 
 import itertools
-import math
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -35,23 +34,28 @@ def _scaled(window: tuple[slice, ...], stride: int) -> tuple[slice, ...]:
 class Framing:
     """What both ends know of a picture of `shape`, (H, W, 1 or 3): its tiles, its bands and their channel uses."""
 
-    def __init__(self, link: "LatentLink", shape: tuple[int, ...], snr_db: Any, ratio: float | None) -> None:
-        snrs_db, _ = link.nominal(snr_db, ratio or link.max_ratio)
-        self._link, self._shape = link, shape
-        height, width, channels = shape
-        self._settings, *uses = link.plan(
-            height, width, *(ops.convert_to_tensor([x], "float32") for x in (snrs_db, ratio or 0, float(channels == 1)))
-        )
+    def __init__(self, link: "LatentLink", shape: tuple[int, ...], plan: tuple[Any, Any, Any]) -> None:
+        self._link, self._shape, (self._settings, *uses) = link, shape, plan
+        height, width, _ = shape
         axes = (_tiles(link.padded(length), link.size_multiple) for length in (height, width))
         self._tiles = [tuple(zip(*pair, strict=True)) for pair in itertools.product(*axes)]
         self._latent_shape = link.latent_shape(height, width)
         rows, totals = self._latent_shape[0], np.array([int(counts[0]) for counts in uses])
         step = link.size_multiple // link.stride  # a satellite's networks see whole bands
-        count = min(rows // step, -(-math.prod(self._latent_shape) // link.band_values))
+        count = min(rows // step, -(-link.padded(height) * link.padded(width) // link.band_pixels))
         edges = step * np.linspace(0, rows // step, count + 1).astype(int)
         self._bands = [slice(*pair) for pair in itertools.pairwise(edges.tolist())]
         # For each band: the payload's uses and all, as batches of one.
         self._uses = np.maximum(1, np.diff(edges[:, None] * totals // rows, axis=0)).astype(np.int32)[..., None]
+
+    @classmethod
+    def at(cls, link: "LatentLink", shape: tuple[int, ...], snr_db: Any, ratio: float | None) -> "Framing":
+        given = (link.nominal(snr_db, ratio or link.max_ratio)[0], ratio or 0, float(shape[2] == 1))
+        return cls(link, shape, link.plan(shape[0], shape[1], *(ops.convert_to_tensor([x], "float32") for x in given)))
+
+    def bands(self) -> list[tuple[slice, tuple[int, ...]]]:
+        """Each one's rows of the latent, and its shape."""
+        return [(rows, (rows.stop - rows.start, *self._latent_shape[1:])) for rows in self._bands]
 
     @property
     def uses(self) -> int:
@@ -70,13 +74,16 @@ class Framing:
             sent._replace(symbols=ops.convert_to_numpy(sent.symbols)[:, : int(sent.uses[0])].copy()) for sent in packed
         ]
 
-    def decode(self, bands: Iterable[Transmission]) -> np.ndarray:
-        link, latent = self._link, np.empty(self._latent_shape, np.float32)
-        precision = np.empty_like(latent[..., ::2])
-        for rows, received in zip(self._bands, bands, strict=True):
-            unpacked = link.receiver.unpack(received, latent[rows].shape)
-            latent[rows], precision[rows] = (ops.convert_to_numpy(x)[0] for x in unpacked)
+    def receive(self, bands: Iterable[Transmission]) -> np.ndarray:
+        pairs = zip(bands, self.bands(), strict=True)
+        return self.decode(self._link.receiver.unpack(received, shape) for received, (_, shape) in pairs)
 
+    def decode(self, bands: Iterable[tuple[Any, Any]]) -> np.ndarray:
+        """From each band's latent and precision."""
+        link, (latent, precision) = (
+            self._link,
+            (np.concatenate([x[0] for x in part]) for part in zip(*bands, strict=True)),
+        )
         height, width, channels = self._shape
         picture = np.empty((link.padded(height), link.padded(width), channels), np.uint8)
         for seen, kept, inside in self._tiles:
@@ -87,8 +94,8 @@ class Framing:
 
     def carry(self, bands: Iterable[Transmission], seed: Any) -> Iterator[Transmission]:
         seeds = self._link.hop_seeds(seed)
-        for rows, sent in zip(self._bands, bands, strict=True):
-            yield self._link.carry(sent, self._settings, (rows.stop - rows.start, *self._latent_shape[1:]), seeds)
+        for (_, shape), sent in zip(self.bands(), bands, strict=True):
+            yield self._link.carry(sent, self._settings, shape, seeds)
 
     def to_symbols(self, picture: np.ndarray) -> np.ndarray:
         """All that a modem must carry, side information included: complex64 (uses,)."""
@@ -98,7 +105,7 @@ class Framing:
         """The picture from those symbols, equalised, and each one's noise variance."""
         edges = np.cumsum(self._uses[:-1, 1, 0])
         bands = zip(np.split(symbols, edges), np.split(noise_variance, edges), self._uses, strict=True)
-        return self.decode(heard(to_pairs(part[None]), variance[None], *uses) for part, variance, uses in bands)
+        return self.receive(heard(to_pairs(part[None]), variance[None], *uses) for part, variance, uses in bands)
 
 
 class Sending:
@@ -106,7 +113,7 @@ class Sending:
 
     def __init__(self, link: "LatentLink", picture: Any, snr_db: Any, ratio: float | None) -> None:
         picture = as_picture(picture)
-        self._hop, self._framing = link.hops[0], Framing(link, picture.shape, snr_db, ratio)
+        self._hop, self._framing = link.hops[0], Framing.at(link, picture.shape, snr_db, ratio)
         self._bands = self._framing.encode(picture)
 
     @property
@@ -114,4 +121,4 @@ class Sending:
         return max(map(self._hop.papr_db, self._bands))
 
     def receive(self, seed: Any) -> np.ndarray:
-        return self._framing.decode(self._framing.carry(self._bands, seed))
+        return self._framing.receive(self._framing.carry(self._bands, seed))

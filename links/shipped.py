@@ -1,11 +1,13 @@
 """The trained weights inside the package: arrays named by their place in the network.
 
 The direct link's are float16. Other links start from those and move little, so they store each array's change in
-whole steps, which compresses to two or three bits a weight.
+whole steps, which compresses to a bit or two a weight.
 """
 
 import hashlib
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -19,8 +21,10 @@ _SMALL = 2000  # an array this small is stored as it is
 _NOT_DIRECT = "/film_lower"
 _STEP, _ANEW, _BASE = ":step", ":anew", ":base"
 
+Networks = dict[str, Any]  # by the first part of their arrays' names
 
-def named_variables(networks: dict[str, keras.layers.Layer]) -> dict[str, Any]:
+
+def named_variables(networks: Networks) -> dict[str, Any]:
     def walk(layer: Any, prefix: str) -> Any:
         own = [*layer._trainable_variables, *layer._non_trainable_variables]
         yield from ((f"{prefix}/{variable.name}", variable) for variable in own)
@@ -34,15 +38,8 @@ def _file(name: str) -> Any:
     return resources.files("links") / "weights" / f"{name}.npz"
 
 
-def is_shipped(name: str) -> bool:
-    return bool(_file(name).is_file())
-
-
 def load_shipped(name: str, **networks: keras.layers.Layer) -> None:
-    """For any but "direct", networks that start from its weights must have them already."""
     with _file(name).open("rb") as file, np.load(file) as arrays:
-        if _BASE in arrays and arrays[_BASE] != _base_digest():
-            raise ValueError(f"the weights {name} were made from other direct weights than these; reinstall Perilune")
         for key, variable in named_variables(networks).items():
             if key.endswith(_NOT_DIRECT) and name == "direct":
                 continue
@@ -57,25 +54,46 @@ def save_shipped(path: str | Path, **networks: keras.layers.Layer) -> None:
     np.savez_compressed(path, **arrays)
 
 
-def save_changes(path: str | Path, backbone: dict[str, Any], **networks: keras.layers.Layer) -> None:
-    """`backbone` has the direct link's encoder and decoder within `networks`, if they are."""
-    with _file("direct").open("rb") as file, np.load(file) as direct:
-        starts = {
-            id(x): direct[key].astype(np.float32) for key, x in named_variables(backbone).items() if key in direct
-        }
-    arrays: dict[str, Any] = {_BASE: _base_digest()} if starts else {}
-    for key, variable in named_variables(networks).items():
-        if math.prod(variable.shape) < _SMALL:
-            arrays[key] = variable.numpy().astype(np.float16)
-            continue
-        change, anew = variable.numpy() - starts.get(id(variable), 0), id(variable) not in starts
-        share = _FINE_STEP if anew or change.size < _LARGE else _COARSE_STEP
-        step = np.float32(max(share * np.sqrt(np.mean(change**2)), abs(change).max() / 127, 1e-12))
-        arrays |= {key: np.rint(change / step).astype(np.int8), key + _STEP: step} | (
-            {key + _ANEW: True} if anew else {}
-        )
-    np.savez_compressed(path, **arrays)
+@dataclass(frozen=True)
+class Lineage:
+    """The file `name` holds what training changed in `networks`, after they had loaded `parents` in order."""
+
+    name: str
+    networks: Networks
+    parents: Sequence[tuple[str, Networks]]
+
+    def load(self, *, own: bool) -> bool:
+        """The parents' weights, and the changes too if `own` and they ship. Returns whether they were loaded."""
+        for name, networks in self.parents:
+            load_shipped(name, **networks)
+        if not (own and _file(self.name).is_file()):
+            return False
+        with _file(self.name).open("rb") as file, np.load(file) as arrays:
+            if arrays[_BASE] != self._digest():
+                raise ValueError(f"the weights {self.name} were made from other weights than these; reinstall Perilune")
+        load_shipped(self.name, **self.networks)
+        return True
+
+    def save(self, folder: str | Path) -> None:
+        variables = named_variables(self.networks)
+        trained = {key: variable.numpy() for key, variable in variables.items()}
+        self.load(own=False)
+        inherited = {id(x) for _, networks in self.parents for x in named_variables(networks).values()}
+        arrays: dict[str, Any] = {_BASE: self._digest()}
+        for key, variable in variables.items():
+            arrays |= _packed(key, trained[key], variable.numpy() if id(variable) in inherited else None)
+            variable.assign(trained[key])
+        np.savez_compressed(Path(folder) / f"{self.name}.npz", **arrays)
+
+    def _digest(self) -> str:
+        return hashlib.sha256(b"".join(_file(name).read_bytes() for name, _ in self.parents)).hexdigest()
 
 
-def _base_digest() -> str:
-    return hashlib.sha256(_file("direct").read_bytes()).hexdigest()
+def _packed(key: str, values: np.ndarray, start: np.ndarray | None) -> dict[str, Any]:
+    if math.prod(values.shape) < _SMALL:
+        return {key: values.astype(np.float16)}
+    change = values if start is None else values - start
+    share = _FINE_STEP if start is None or change.size < _LARGE else _COARSE_STEP
+    step = np.float32(max(share * np.sqrt(np.mean(change**2)), abs(change).max() / 127, 1e-12))
+    anew = {key + _ANEW: True} if start is None else {}
+    return {key: np.rint(change / step).astype(np.int8), key + _STEP: step} | anew

@@ -40,6 +40,7 @@ class Sweepable(ABC):
     table = "curve"  # the name of its CSV file and plot
     means: Sequence[str] = ()  # arrays of `trial` to average over the units; NaN marks a unit that has no value
     with_intervals: Sequence[str] = ()  # those of `means` that get a confidence interval
+    paired: str | None = None  # an array whose every value the run keeps, so that points can be compared unit by unit
 
     @property
     @abstractmethod

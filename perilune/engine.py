@@ -81,7 +81,7 @@ def run_point(
             if finished.is_set():
                 break
             arrays = link.trial(link.batch_point(point, batch), batch_seed(seed, key, batch), size)
-            tallies.append(Tally.of(arrays, min(size, stopping.max_blocks - batch * size)))
+            tallies.append(Tally.of(arrays, min(size, stopping.max_blocks - batch * size), link.paired))
         return tallies
 
     pending: deque[Future[list[Tally]]] = deque()

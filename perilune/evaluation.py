@@ -12,14 +12,17 @@ import numpy as np
 
 import phy
 import semantic
+from links.downlink import Downlink
 from links.latent_link import MIN_RATIO, LatentLink
 from links.quality import BEST_FIXED, Quality, Scheme
+from links.shared_quality import SharedQuality
 from links.sweepable import Point
 from perilune import folder
 from perilune.calibration import Calibration
 from perilune.curve import Curve
 from perilune.gallery import draw_gallery
 from perilune.record import Record
+from perilune.region_figure import draw_region
 from perilune.settings import parse_values
 from perilune.study import sweep
 from perilune.surface_figure import draw_surface
@@ -45,7 +48,7 @@ def quality_of(
     if draws is None:
         draws = 1 if all(isinstance(hop.air.channel, phy.AWGN) for hop in link.hops) else _FADING_DRAWS
     identity = {"images": fingerprint(files), "weights": link.fingerprint} | ({"resize": resize} if resize else {})
-    return Quality(
+    return (SharedQuality if isinstance(link, Downlink) else Quality)(
         link,
         files,
         draws=whole("draws", draws, 1, 10**6),
@@ -68,6 +71,8 @@ def calibrate(
         if each.learned:
             study.learned(each.learned).check_ratio(ratio)
         check_number("ratio", ratio, MIN_RATIO, 1)
+    if isinstance(study, SharedQuality) and any(each.code == "ldpc" for each in schemes):
+        raise ValueError("a downlink has no +ldpc scheme; for divided channel uses, run `eval relay` at a user's ratio")
     names = []
     with ThreadPoolExecutor(workers or usable_cores()) as executor:
         calibration = Calibration(study, executor)
@@ -106,7 +111,8 @@ def evaluate(
     """Send every picture of the folder or list `images` `draws` times at each scheme, SNR and ratio.
 
     The channels are `link`'s, and by default so is the ratio. `snr_db` is that of every hop, except those of a relay
-    that `uplink_snr_db`, `crosslink_snr_db` or `downlink_snr_db` sets; every combination is run.
+    that `uplink_snr_db`, `crosslink_snr_db` or `downlink_snr_db` sets; every combination is run. A downlink
+    also takes `share` and `snr_gap_db`, and gives a row to each user.
     `out` and the `options` `seed`, `workers`, `label` and `progress` are as for `sweep`.
     """
     study = (
@@ -121,18 +127,25 @@ def evaluate(
         raise ValueError("give snr_db, or an SNR for both the uplink and the downlink")
     snrs = [dict(zip(by_name, values, strict=True)) for values in itertools.product(*by_name.values())]
     ratios = parse_values(ratio, "ratio")
+    more = {name: options.pop(name, default) for name, default in study.more_axes.items()}
+    more = {name: parse_values(values, name) for name, values in more.items() if values is not None}
     if out is not None:
         _recall_settings(study, Path(out), options.get("seed", 0), list(map(study.snrs_db, snrs)), ratios)
     schemes = calibrate(study, scheme, snrs, ratios, options.get("workers"))
     for each in map(Scheme.parse, schemes):
         study.cost(each.codec or each.learned)  # timed now, while nothing else runs
     # The first axis that has several values is the plot's.
-    axes: dict[str, Any] = dict(sorted((by_name | {"ratio": ratios}).items(), key=lambda axis: len(axis[1]) == 1))
+    ranked = sorted(
+        (by_name | {"ratio": ratios} | more).items(), key=lambda axis: len(axis[1]) == 1 or axis[0] == "user"
+    )
+    axes: dict[str, Any] = dict(ranked)
     curve = sweep(study, scheme=schemes, **axes, min_errors=10**15, max_blocks=len(study.files), out=out, **options)
     if out is not None:
         draw_gallery(study, schemes, snrs, ratios[0], Path(out) / "gallery.png")
         if sum(len(values) > 1 for values in by_name.values()) > 1:
             draw_surface(curve, ratios[0], Path(out) / "surface.png")
+        if len(more.get("share", ())) > 1:
+            draw_region(curve, Path(out) / "region.png")
     return curve
 
 
@@ -141,6 +154,6 @@ def _recall_settings(study: Quality, out: Path, seed: int, snrs_db: list[Any], r
     wanted = Record(label="", link=study.describe(), seed=seed, batch_size=1, scenario={}, axis="", versions=[])
     earlier = folder.earlier_run(out, wanted) if out.is_dir() else None
     for point in (known.point for known in (earlier.points if earlier else [])):
-        for snr_db, ratio in itertools.product(snrs_db, ratios):
+        for snr_db, ratio in itertools.product(snrs_db, ratios if "+ldpc" in str(point["scheme"]) else ()):
             if np.allclose([*snr_db, ratio], [*study.snrs_db(point), float(point["ratio"])], rtol=0, atol=1e-9):
                 study.settings[str(point["scheme"]), snr_db, ratio] = str(point["setting"])

@@ -21,6 +21,8 @@ _TITLES = {
     "uplink_snr_db": "Uplink SNR (dB)",
     "downlink_snr_db": "Downlink SNR (dB)",
     "ratio": "Bandwidth ratio",
+    "share": "Share of user 1",
+    "snr_gap_db": "SNR gap (dB)",
     "bler": "Block error rate",
     "ber": "Bit error rate",
     "index_error_rate": "Index error rate",

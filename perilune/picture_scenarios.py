@@ -7,7 +7,7 @@ from perilune.scenario import AirOptions, AmplifierOptions, Scenario, lower_case
 from perilune.settings import Count, Number, parse_values
 
 SCHEMES = (
-    "semantic, a relay's scheme, jpeg+ldpc, avif+ldpc or avif+capacity; +ldpc may end in :best-fixed or a setting "
+    "semantic, a link's own scheme, jpeg+ldpc, avif+ldpc or avif+capacity; +ldpc may end in :best-fixed or a setting "
     "like :16qam:1/2"
 )
 
@@ -18,6 +18,12 @@ _RESIZE = "Scale every picture to this size first, as 512x512."
 def default_of(model: type[Scenario], name: str, default: Any) -> Any:
     """The same option with another default."""
     return option(str(model.model_fields[name].description), default)
+
+
+def first_learned(schemes: Any) -> dict[str, str]:
+    """The `scheme` option of the link to build, from those to evaluate."""
+    names = [name.strip().lower() for name in (schemes.split(",") if isinstance(schemes, str) else schemes)]
+    return next(({"scheme": name} for name in names if "+" not in name and name != "semantic"), {})
 
 
 class _Transmitter(Scenario):
@@ -75,6 +81,7 @@ class _Evaluation(Scenario):
     resize: str | None = option(_RESIZE)
     label: str | None = option("The run's name in plots.")
     scheme: Any = option(f"One or more of {SCHEMES}.", "semantic")
+    versus: str | None = option("A scheme or a run's label: write each point's paired gain over it to gains.csv.")
     snr: Any = option("Es/N0 in dB: START:STOP:STEP or a,b,c.", "-10:20:5")
     ratio: Any = option("Channel uses for each pixel value; one or more.", "1/12")
     draws: Count | None = option(

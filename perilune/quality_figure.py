@@ -19,12 +19,7 @@ def draw_quality(
     """A line for each scheme of each curve, with its 95% band. Returns the legend's entries."""
     lines: dict[str, list[Mapping[str, Any]]] = {}
     for curve, label in zip(curves, labels, strict=True):
-        held = [
-            name
-            for name in ("ratio", *_HOPS)
-            if name != axis and name in curve.columns and not np.array_equal(curve[name], curve[axis])
-        ]
-        held += ["snr_db"] if axis == "ratio" and len(held) == 0 and "snr_db" in curve.columns else []
+        held = _held_columns(curve, axis)
         for row in curve.rows:
             parts = [row.get("scheme"), *(_held(name, row[name]) for name in held), label if len(curves) > 1 else None]
             lines.setdefault(", ".join(filter(None, parts)) + _cost(row), []).append(row)
@@ -54,12 +49,26 @@ def draw_quality(
     return legend
 
 
+def _held_columns(curve: Curve, axis: str) -> list[str]:
+    """Those that tell one line from another."""
+
+    def differs(name: str) -> bool:
+        if name in ("share", "snr_gap_db"):
+            return len({(row["scheme"], row[name]) for row in curve.rows}) > len(set(curve["scheme"]))
+        if name == "downlink_snr_db" and "user" in curve.columns:  # a gap shifts all but the last user's
+            return any(row[name] != row[axis] for row in curve.rows if row["user"] == max(curve["user"]))
+        return not np.array_equal(curve[name], curve[axis])
+
+    names = ("ratio", *_HOPS, "share", "snr_gap_db")
+    held = [name for name in names if name != axis and name in curve.columns and differs(name)]
+    held += ["snr_db"] if axis == "ratio" and not held and "snr_db" in curve.columns else []
+    return held + ["user"] * ("user" in curve.columns)
+
+
 def _held(name: str, value: float) -> str:
-    return (
-        f"ratio 1/{1 / value:.3g}"
-        if name == "ratio"
-        else f"{name.removesuffix('snr_db').replace('_', ' ')}{value:g} dB"
-    )
+    if name.endswith("_db"):
+        return f"{name.removesuffix('_db').replace('snr', '').replace('_', ' ').strip()} {value:g} dB".strip()
+    return f"ratio 1/{1 / value:.3g}" if name == "ratio" else f"{name} {value:.3g}"
 
 
 def _cost(row: Mapping[str, Any]) -> str:

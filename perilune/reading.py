@@ -29,12 +29,14 @@ _FRACTIONS = (*sorted(RATES), *(rate + end for rate in sorted(RATES) for end in 
 _TEXTS = ("scheme", "setting")
 _QUALITY = tuple(name + end for name in ("psnr_db", "ms_ssim", "lost_fraction") for end in ("", "_low", "_high"))
 _ON_BOARD = ("onboard_parameters", "onboard_gflops", "onboard_run_time_s")
-_MAY_BE_EMPTY = (*_QUALITY[1:], "papr_db", "parameters", "gflops", *_ON_BOARD, "run_time_s", "seconds")
+_MAY_BE_EMPTY = (*_QUALITY[1:], "papr_db", "power", "parameters", "gflops", *_ON_BOARD, "run_time_s", "seconds")
 _COLUMNS = (
     "scheme",
     "snr_db",
     "ebn0_db",
     "user",
+    "share",
+    "snr_gap_db",
     "ratio",
     "uplink_snr_db",
     "crosslink_snr_db",

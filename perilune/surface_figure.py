@@ -13,7 +13,7 @@ _AXES = ("uplink_snr_db", "downlink_snr_db")
 
 def draw_surface(curve: Curve, ratio: float, path: Path) -> None:
     """A panel for each scheme, on one colour scale, with the PSNR written in each cell that was measured."""
-    rows = [row for row in curve.rows if np.isclose(row["ratio"], ratio)]
+    rows = [row for row in curve.rows if np.isclose(row["ratio"], ratio) and row.get("user", 1) == 1]
     schemes = list(dict.fromkeys(row["scheme"] for row in rows))
     ups, downs = (sorted({row[axis] for row in rows}) for axis in _AXES)
     scores = np.full((len(schemes), len(downs), len(ups)), np.nan)

@@ -1,4 +1,4 @@
-"""Sufficient statistics of a point: a few sums, however long it runs."""
+"""Sufficient statistics of a point: a few sums, however long a count of errors runs."""
 
 from __future__ import annotations
 
@@ -33,18 +33,20 @@ class Sums(NamedTuple):
 class Tally:
     units: int = 0
     sums: Mapping[str, Sums] = field(default_factory=dict)
+    values: tuple[float, ...] = ()  # each unit's, of the one array that a link keeps for paired comparisons
 
     @classmethod
-    def of(cls, arrays: Mapping[str, np.ndarray], units: int) -> Tally:
+    def of(cls, arrays: Mapping[str, np.ndarray], units: int, kept: str | None = None) -> Tally:
         """Of the first `units` rows of each array."""
-        return cls(units, {name: Sums.of(np.asarray(array[:units])) for name, array in arrays.items()})
+        sums = {name: Sums.of(np.asarray(array[:units])) for name, array in arrays.items()}
+        return cls(units, sums, tuple(arrays[kept][:units].tolist()) if kept else ())
 
     def __getitem__(self, name: str) -> Sums:
         return self.sums.get(name, Sums())
 
     def __add__(self, other: Tally) -> Tally:
         sums = {name: Sums._make(map(operator.add, self[name], other[name])) for name in {**self.sums, **other.sums}}
-        return Tally(self.units + other.units, sums)
+        return Tally(self.units + other.units, sums, self.values + other.values)
 
 
 @dataclass(frozen=True)

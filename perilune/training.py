@@ -83,7 +83,7 @@ def train(scenario: TrainScenario) -> list[dict[str, float]]:
         folder.write_atomically(scenario.out / folder.RECORD, record.model_dump_json(indent=1).encode())
         run = _Run(scenario, model, validation)
         warnings.filterwarnings("ignore", "Gradients do not exist")  # a stage may leave a network out
-        run.train(training_data.training_batches(crops, snr_db, ratio, run.state.step, len(model.hops)))
+        run.train(training_data.training_batches(crops, snr_db, ratio, run.state.step, len(model.hop_names)))
     return run.state.history
 
 
@@ -162,10 +162,11 @@ class _Run:
         return True
 
     def _validate(self, recent: list[dict[str, float]]) -> None:
-        pictures = self._validation["pictures"]
+        users = self.model.users
+        pictures = self._validation["pictures"][: len(self._validation["pictures"]) // users * users]
         received = [  # the same noise and fades every time, so that the scores compare
-            self.model.seeded({name: values[index, None] for name, values in self._validation.items()}, index)
-            for index in range(len(pictures))
+            self.model.seeded({name: values[index : index + users] for name, values in self._validation.items()}, index)
+            for index in range(0, len(pictures), users)
         ]
         decoded = keras.ops.concatenate(received)
         row = {"minutes": self.state.seconds / 60, "step": self.state.step}

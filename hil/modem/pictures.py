@@ -30,7 +30,7 @@ def _framing(link: Any, details: bytes) -> Any:
     from links.sending import Framing
 
     *shape, ratio, snr, _ = _DETAILS.unpack(details)
-    return Framing(link, tuple(shape), snr / 100, ratio or None)
+    return Framing.at(link, tuple(shape), snr / 100, ratio or None)
 
 
 def picture_bursts(

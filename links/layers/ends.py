@@ -71,8 +71,8 @@ class Transmitter(keras.layers.Layer):
 class Receiver(keras.layers.Layer):
     """A received `Transmission` to padded pictures in [0, 1]. `latent_shape` is (height, width, channels)."""
 
-    def __init__(self, decoder: keras.layers.Layer) -> None:
-        super().__init__(dtype="float32", name="receiver")
+    def __init__(self, decoder: keras.layers.Layer, name: str = "receiver") -> None:
+        super().__init__(dtype="float32", name=name)
         self.decoder = decoder
         self.built = True
 

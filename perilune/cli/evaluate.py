@@ -14,10 +14,23 @@ from perilune.scenario import resolve_runs
 @flags_from(*EVALUATION.values())
 def evaluate(link: LinkArgument, scenario: ScenarioArgument = None, **flags: Any) -> None:
     """Measure picture quality. Run it again to resume, or to add schemes or points."""
-    run_all(resolve_runs(EVALUATION[link], scenario, given(flags)), scenario, _run, "quality.png")
+    runs, folders = resolve_runs(EVALUATION[link], scenario, given(flags)), []
+
+    def run(options: EvalScenario) -> "perilune.Curve":
+        curve, out = _run(options)
+        folders.append(out)
+        return curve
+
+    parent = run_all(runs, scenario, run, "quality.png")
+    if runs[0].versus:
+        from perilune import folder
+
+        table = (parent or folders[0]) / "gains.csv"
+        folder.write_atomically(table, perilune.gains(folders, versus=runs[0].versus).to_csv().encode())
+        print(f"Wrote {table}")
 
 
-def _run(options: EvalScenario) -> "perilune.Curve":
+def _run(options: EvalScenario) -> tuple["perilune.Curve", Path]:
     snrs, model = options.snrs(), options.link()
     from perilune import evaluation
 
@@ -29,4 +42,4 @@ def _run(options: EvalScenario) -> "perilune.Curve":
         effort = options.model_dump(include={"scheme", "ratio", "seed", "workers", "label"})
         curve = evaluation.evaluate(study, out=out, **snrs, **effort)
     print(f"Wrote quality.csv, its plots and run.json to {out}")
-    return curve
+    return curve, out

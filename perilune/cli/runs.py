@@ -18,15 +18,18 @@ def default_folder(parent: Path, link: Any, seed: int, prefix: str = "") -> Path
     return parent / f"{slug(f'{prefix}{link}')}-{digest[:6]}"
 
 
-def run_all(scenarios: Sequence[Any], path: Path | None, run: Callable[[Any], "perilune.Curve"], plot: str) -> None:
-    """Each of a file's runs gets a folder within the output's, and all of them one plot."""
+def run_all(
+    scenarios: Sequence[Any], path: Path | None, run: Callable[[Any], "perilune.Curve"], plot: str
+) -> Path | None:
+    """Each of a file's runs gets a folder within the output's, which is returned, and all of them one plot."""
     if path is None or len(scenarios) == 1:
         run(scenarios[0])
-        return
+        return None
     out = scenarios[0].out or Path("runs") / path.stem
     curves = [run(scenario.model_copy(update={"out": out / slug(scenario.label)})) for scenario in scenarios]
     perilune.plot(curves, out / plot, theory=getattr(scenarios[0], "theory", False))
     print(f"Wrote {out / plot}")
+    return out
 
 
 @contextmanager

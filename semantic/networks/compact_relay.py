@@ -9,16 +9,16 @@ from scipy.fft import dct
 from semantic.networks.base import Network, run_network, serializable
 from semantic.networks.compact import Trunk
 
-_WIDTH, _BLOCKS = 96, (2, 2, 2)
+_USUAL, SMALL = (96, (2, 2, 2)), (48, (1, 1, 1))  # a trunk's width and blocks
 
 
 class _Context(Network):
     """Features of a noisy latent. Nothing of it is trusted further than a Wiener filter would."""
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, size: tuple[int, tuple[int, int, int]] = _USUAL, **options: Any) -> None:
         super().__init__(**options)
-        self.stem = layers.Dense(_WIDTH, name="stem", dtype="float32")
-        self.trunk = Trunk(_WIDTH, _BLOCKS)
+        self.stem = layers.Dense(size[0], name="stem", dtype="float32")
+        self.trunk = Trunk(*size)
 
     def build(self, shape: Any) -> None:
         self.log_prior = self.add_weight(shape=(shape[-1] // 2,), initializer="zeros", name="log_prior")
@@ -36,7 +36,7 @@ class _Context(Network):
         return self.trunk(self.stem(inputs), conditions), relative
 
 
-def _conditions(*snrs_db: Any) -> Any:
+def conditions_of(*snrs_db: Any) -> Any:
     return ops.clip(ops.stack(snrs_db, axis=-1), -20, 20) / 10
 
 
@@ -55,10 +55,10 @@ class SoftForwarder(_Context):
         self.film_gain.build((None, 32))
 
     def _gains(self, snr_db: Any, next_snr_db: Any) -> Any:
-        return ops.exp(self.film_gain(self.film_hidden(_conditions(snr_db, next_snr_db))))
+        return ops.exp(self.film_gain(self.film_hidden(conditions_of(snr_db, next_snr_db))))
 
     def call(self, latent: Any, precision: Any, snr_db: Any, next_snr_db: Any) -> Any:
-        features, relative = self._features(latent, precision, _conditions(snr_db, next_snr_db))
+        features, relative = self._features(latent, precision, conditions_of(snr_db, next_snr_db))
         kept = latent * ops.repeat(relative, 2, axis=-1) * 2 * ops.sigmoid(self.gate(features))
         return (kept + self.head(features)) * self._gains(snr_db, next_snr_db)[:, None, None, 1:]
 
@@ -72,8 +72,8 @@ class CompactIndexNetwork(_Context):
 
     corrects = True
 
-    def __init__(self, levels: int, film: bool = True) -> None:
-        super().__init__(name="indices")
+    def __init__(self, levels: int, film: bool = True, **options: Any) -> None:
+        super().__init__(name="indices", **options)
         self._levels, self._film = levels, film
 
     def build(self, shape: Any) -> None:
@@ -81,16 +81,20 @@ class CompactIndexNetwork(_Context):
         self.head = layers.Dense(shape[-1] * self._levels, kernel_initializer="zeros", name="head", dtype="float32")
 
     def call(self, latent: Any, precision: Any, snr_db: Any) -> Any:
-        return self.head(self._features(latent, precision, _conditions(snr_db * float(self._film)))[0])
+        return self.head(self._features(latent, precision, conditions_of(snr_db * float(self._film)))[0])
 
 
-def _mixer(depth: int) -> layers.Dense:
-    """Starts as an orthogonal matrix that is its own inverse. The first channels are strong and spiky; mixed, they are
-    alike and nearly Gaussian, so that few levels serve."""
-    matrix = dct(np.eye(depth, dtype=np.float32), type=4, norm="ortho")
-    return layers.Dense(
-        depth, use_bias=False, kernel_initializer=lambda *_, **__: matrix, name="mixer", dtype="float32"
-    )
+def mixing_matrix(depth: int) -> np.ndarray:
+    """Orthogonal, and its own inverse. The first channels are strong and spiky; mixed, they are alike and nearly
+    Gaussian, so that few levels serve."""
+    return dct(np.eye(depth, dtype=np.float32), type=4, norm="ortho")
+
+
+def starting_as(matrix: np.ndarray, name: str) -> layers.Dense:
+    def initial(*_: Any, **__: Any) -> np.ndarray:
+        return matrix.astype(np.float32)
+
+    return layers.Dense(matrix.shape[1], use_bias=False, kernel_initializer=initial, name=name, dtype="float32")
 
 
 class MixedEncoder(Network):
@@ -98,7 +102,7 @@ class MixedEncoder(Network):
 
     def __init__(self, backbone: Any, depth: int) -> None:
         super().__init__(name="mixed")
-        self.backbone, self.mixer = backbone, _mixer(depth)
+        self.backbone, self.mixer = backbone, starting_as(mixing_matrix(depth), "mixer")
 
     def call(self, pictures: Any, settings: Any, training: bool | None = None) -> Any:
         return self.mixer(run_network(self.backbone, pictures, training, settings=settings)[..., : self.mixer.units])
@@ -109,7 +113,11 @@ class MixedDecoder(Network):
 
     def __init__(self, backbone: Any, depth: int, channels: int, name: str = "mixed") -> None:
         super().__init__(name=name)
-        self.backbone, self.mixer, self._missing = backbone, _mixer(depth), channels - depth
+        self.backbone, self.mixer, self._missing = (
+            backbone,
+            starting_as(mixing_matrix(depth), "mixer"),
+            channels - depth,
+        )
 
     def call(self, latent: Any, precision: Any, settings: Any, training: bool | None = None) -> Any:
         # Mixing spreads a faded symbol's noise over all channels, so it is first weighted down.

@@ -19,55 +19,89 @@ _SHARPNESS = 2 / SPACING**2  # of the logits at first: neighbouring levels still
 _ROUNDING = SPACING**2 / 6  # the noise of rounding I and Q
 _SHARPENING = 4.0  # lets the sharpness learn that much faster than other weights
 _COMMITMENT = 0.25
+TRANSMISSION_WEIGHT, QUANTISATION_WEIGHT = 0.3, 1.0
 
 
 def _grouped(values: Any, size: int) -> Any:
     return ops.reshape(values, (*ops.shape(values)[:3], values.shape[-1] // size, size))
 
 
-def _amplitudes(chosen: Any) -> Any:
+def amplitudes(chosen: Any) -> Any:
     return ops.sum(chosen * LEVELS, axis=-1)
 
 
-class _Wrapper(Network):
-    def __init__(self, inner: Any, estimator: str, name: str) -> None:
+def as_trusted(vectors: Any, precision: Any, hop_snr_db: Any, rescale: bool = True) -> tuple[Any, Any]:
+    """Codewords as a latent and its precision. After hard decisions, only the nominal SNRs say how much is signal."""
+    share = ops.prod(1 / (1 + _ROUNDING + ops.power(10.0, -hop_snr_db / 10)), axis=1)[:, None, None, None]
+    return vectors * ops.rsqrt(share) if rescale else vectors, ops.cast(precision > 0, "float32") * share / (1 - share)
+
+
+class _Chooser(Network):
+    def __init__(self, estimator: str, name: str) -> None:
         super().__init__(name=name)
-        self.inner, self.choice = inner, Choice(estimator)
-        self.size_multiple = inner.size_multiple
+        self.choice = Choice(estimator)
 
     def _loss_term(self, metric: keras.metrics.Mean, weight: float, value: Any) -> None:
         metric.update_state(value)
         self.add_loss(weight * value)
 
 
-class VQEncoder(_Wrapper):
-    """The vector-quantised encoder-modulator: each `size` channels of `inner` become their nearest codeword's level."""
+class _Wrapper(_Chooser):
+    def __init__(self, inner: Any, estimator: str, name: str) -> None:
+        super().__init__(estimator, name)
+        self.inner, self.size_multiple = inner, inner.size_multiple
 
-    def __init__(self, inner: Any, size: int, estimator: str, loss_weight: float, name: str = "encoder") -> None:
-        super().__init__(inner, estimator, name)
+
+class Codebook(_Chooser):
+    """Each `size` channels to their nearest codeword, one-hot. Its loss is a metric, named after it."""
+
+    def __init__(
+        self,
+        size: int,
+        estimator: str = "reinmax",
+        loss_weight: float = QUANTISATION_WEIGHT,
+        name: str = "quantisation",
+    ) -> None:
+        super().__init__(estimator, name)
 
         def along_a_line(shape: tuple[int, int], dtype: Any = None) -> np.ndarray:
             """So that neighbouring levels, which the channel confuses, start as neighbouring codewords."""
             return np.outer(LEVELS, np.ones(size, np.float32) / size**0.5)
 
-        self.codebook = self.add_weight(shape=(len(LEVELS), size), initializer=along_a_line, name="codebook")
-        self._loss_weight, self.quantisation_loss = loss_weight, keras.metrics.Mean("quantisation_loss")
+        self.codewords = self.add_weight(shape=(len(LEVELS), size), initializer=along_a_line, name="codebook")
+        self._loss_weight, self.error = loss_weight, keras.metrics.Mean(f"{name}_loss")
 
-    def call(self, pictures: Any, settings: Any, training: bool | None = None) -> Any:
-        codebook = ops.convert_to_tensor(self.codebook)
-        vectors = _grouped(run_network(self.inner, pictures, training, settings=settings), codebook.shape[1])
-        closeness = 2 * ops.matmul(vectors, ops.transpose(codebook)) - ops.sum(codebook**2, axis=1)
+    def call(self, features: Any, training: bool | None = None) -> Any:
+        codewords = ops.convert_to_tensor(self.codewords)
+        vectors = _grouped(features, codewords.shape[1])
+        closeness = 2 * ops.matmul(vectors, ops.transpose(codewords)) - ops.sum(codewords**2, axis=1)
         chosen = self.choice(_SHARPNESS * closeness, training=training)
-        nearest = ops.matmul(ops.stop_gradient(chosen), codebook)
+        nearest = ops.matmul(ops.stop_gradient(chosen), codewords)
         to_codebook = ops.mean(ops.square(ops.stop_gradient(vectors) - nearest))
         to_encoder = ops.mean(ops.square(vectors - ops.stop_gradient(nearest)))
-        self._loss_term(self.quantisation_loss, self._loss_weight, to_codebook + _COMMITMENT * to_encoder)
-        return _amplitudes(chosen)
+        self._loss_term(self.error, self._loss_weight, to_codebook + _COMMITMENT * to_encoder)
+        return chosen
+
+    def look_up(self, chosen: Any) -> Any:
+        vectors = ops.matmul(chosen, self.codewords)
+        return ops.reshape(vectors, (*ops.shape(chosen)[:3], vectors.shape[3] * vectors.shape[4]))
 
 
-def _slicer(amplitudes: Any) -> Any:
+class VQEncoder(Network):
+    """The vector-quantised encoder-modulator: `inner`'s features become the levels of their nearest codewords."""
+
+    def __init__(self, inner: Any, codebook: Codebook, name: str = "encoder") -> None:
+        super().__init__(name=name)
+        self.inner, self.codebook, self.size_multiple = inner, codebook, inner.size_multiple
+
+    def call(self, pictures: Any, settings: Any, training: bool | None = None) -> Any:
+        features = run_network(self.inner, pictures, training, settings=settings)
+        return amplitudes(self.codebook(features, training=training))
+
+
+def _slicer(values: Any) -> Any:
     """Logits that favour the nearest level."""
-    return _SHARPNESS * (2 * amplitudes[..., None] - LEVELS) * LEVELS
+    return _SHARPNESS * (2 * values[..., None] - LEVELS) * LEVELS
 
 
 def _cross_entropy(logits: Any, sent: Any, precision: Any) -> Any:
@@ -100,33 +134,42 @@ class IndexForwarder(_Recovery):
         if self.pretraining and training and sent is not None:
             self.add_loss(_cross_entropy(logits, sent, precision))
             return sent
-        return _amplitudes(self.choice(logits, training=training))
+        return amplitudes(self.choice(logits, training=training))
 
 
-class VQDecoder(_Recovery):
-    """The index restorer `inner`, the codebook, and the semantic decoder.
+class IndexRestorer(_Recovery):
+    """Noisy amplitudes to one-hot indices. Given those that were `sent`, it adds its cross-entropy to the loss."""
 
-    Given the amplitudes that the terminal `sent`, it adds the transmission loss: the restorer's cross-entropy.
-    """
-
-    def __init__(self, inner: Any, decoder: Any, estimator: str, loss_weight: float, name: str = "decoder") -> None:
+    def __init__(
+        self,
+        inner: Any,
+        estimator: str = "reinmax",
+        loss_weight: float | None = TRANSMISSION_WEIGHT,
+        name: str = "transmission",
+    ) -> None:
         super().__init__(inner, estimator, name)
-        self.decoder = decoder
-        self._loss_weight, self.transmission_loss = loss_weight, keras.metrics.Mean("transmission_loss")
+        self._loss_weight, self.error = loss_weight, None if loss_weight is None else keras.metrics.Mean(f"{name}_loss")
 
-    def call(
-        self, latent: Any, precision: Any, settings: Any, codebook: Any, sent: Any, training: bool | None = None
-    ) -> Any:
-        logits = self.logits(latent, precision, settings.hop_snr_db[:, -1], training)
-        if sent is not None:
-            self._loss_term(self.transmission_loss, self._loss_weight, _cross_entropy(logits, sent, precision))
+    def call(self, latent: Any, precision: Any, snr_db: Any, sent: Any = None, training: bool | None = None) -> Any:
+        logits = self.logits(latent, precision, snr_db, training)
+        if sent is not None and self._loss_weight is not None:
+            self._loss_term(self.error, self._loss_weight, _cross_entropy(logits, sent, precision))
             logits = _slicer(sent) if self.pretraining and training else logits
-        vectors = ops.matmul(self.choice(logits, training=training), codebook)
-        vectors = ops.reshape(vectors, (*ops.shape(latent)[:3], latent.shape[-1] * codebook.shape[1]))
-        # Hard decisions leave only the nominal SNRs to say how much of the codewords' power is signal.
-        share = ops.prod(1 / (1 + _ROUNDING + ops.power(10.0, -settings.hop_snr_db / 10)), axis=1)[:, None, None, None]
-        vectors = vectors * ops.rsqrt(share) if getattr(self.inner, "corrects", False) else vectors
-        nominal = ops.cast(precision > 0, "float32") * share / (1 - share)
+        return self.choice(logits, training=training)
+
+
+class VQDecoder(Network):
+    """The index restorer, the terminal's `codebook`, and the semantic decoder."""
+
+    def __init__(self, restorer: IndexRestorer, codebook: Codebook, decoder: Any, name: str = "decoder") -> None:
+        super().__init__(name=name)
+        self.restorer, self.decoder = restorer, decoder
+        self._codebook = lambda: codebook  # the encoder owns it
+
+    def call(self, latent: Any, precision: Any, settings: Any, sent: Any, training: bool | None = None) -> Any:
+        chosen = self.restorer(latent, precision, settings.hop_snr_db[:, -1], sent=sent, training=training)
+        rescale = getattr(self.restorer.inner, "corrects", False)
+        vectors, nominal = as_trusted(self._codebook().look_up(chosen), precision, settings.hop_snr_db, rescale)
         return run_network(self.decoder, vectors, training, precision=nominal, settings=settings)
 
 
@@ -146,4 +189,4 @@ class JCMEncoder(_Wrapper):
         logits = _slicer(features) * ops.exp(_SHARPENING * self.log_sharpness) + _grouped(
             self.head(features), len(LEVELS)
         )
-        return _amplitudes(self.choice(logits, training=training))
+        return amplitudes(self.choice(logits, training=training))

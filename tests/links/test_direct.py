@@ -101,7 +101,7 @@ def test_tiles_leave_no_seam(link, photograph, monkeypatch):
     whole = link.send(picture)
     monkeypatch.setattr(sending, "_TILE", 256)
     assert abs(link.send(picture).astype(int) - whole).max() <= 2
-    monkeypatch.setattr(links.Direct, "band_values", 2**16)
+    monkeypatch.setattr(links.Direct, "band_pixels", 2**16)
     assert stored_psnr(picture, link.send(picture)) == pytest.approx(stored_psnr(picture, whole), abs=0.4)
 
 

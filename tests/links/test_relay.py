@@ -95,7 +95,7 @@ def test_the_papers_preset_is_table_2():
     assert kernels(link.decoder.decoder) == [(1, 1, 256, 128), *[(3, 3, 128, 128)] * 8, (4, 4, 3, 128)]
     film = [(3, 3, 3, 128), (3, 3, 128, 128), (1, 1, 128, 128)]
     assert sorted(kernels(link.forwarders[0])) == sorted([(3, 3, 1, 64), *[(3, 3, 64, 64)] * 6, (1, 1, 64, 8), *film])
-    assert (link.encoder.codebook.shape, link.max_ratio) == ((8, 256), 1 / 24)
+    assert (link.encoder.codebook.codewords.shape, link.max_ratio) == ((8, 256), 1 / 24)
 
 
 @pytest.mark.parametrize("scheme", ["sfsc", "tm-jcm"])
@@ -139,7 +139,7 @@ def test_the_soft_forwarder_costs_under_a_fifth_of_regenerating():
 
 
 def test_stored_changes_restore_a_trained_link_in_little_room(photograph, monkeypatch):
-    link, rng = links.Relay(**AWGN, scheme="sfsc", pretrained="direct"), np.random.default_rng(0)
+    link, rng = links.Relay(**AWGN, scheme="sfsc", pretrained="parents"), np.random.default_rng(0)
     before = [weight.numpy() for weight in link.learned_weights()]
     for weight in link.learned_weights():
         weight.assign_add(rng.normal(0, 2e-3, weight.shape))
@@ -153,8 +153,8 @@ def test_stored_changes_restore_a_trained_link_in_little_room(photograph, monkey
         assert np.std(ours.numpy() - theirs.numpy()) < 5e-4 + 0.015 * abs(start).max() * (
             ours.numpy().size < 20_000 or "indices" in ours.path
         )
-    monkeypatch.setattr(shipped, "_base_digest", lambda: "other")
-    with pytest.raises(ValueError, match="other direct weights"):
+    monkeypatch.setattr(shipped.Lineage, "_digest", lambda _: "other")
+    with pytest.raises(ValueError, match="other weights"):
         links.Relay(scheme="sfsc")
 
 
@@ -209,7 +209,11 @@ def test_the_first_stage_is_a_vq_vae_while_the_index_networks_learn(crops, tf):
         first = link(crops, training=True)
         loss = tf.reduce_mean(first**2) + sum(link.losses)
     assert np.array_equal(first, link(crops, training=True))
-    heads = [link.encoder.inner.chain[0].kernel, link.forwarders[0].inner.head.kernel, link.decoder.inner.head.kernel]
+    heads = [
+        link.encoder.inner.chain[0].kernel,
+        link.forwarders[0].inner.head.kernel,
+        link.decoder.restorer.inner.head.kernel,
+    ]
     assert all(tf.norm(gradient) > 0 for gradient in tape.gradient(loss, heads))
     link.enter_stage(link.stages()[1][0])
     assert not np.array_equal(link(crops, training=True), link(crops, training=True))
@@ -217,7 +221,7 @@ def test_the_first_stage_is_a_vq_vae_while_the_index_networks_learn(crops, tf):
 
 @pytest.mark.parametrize("forwarder", [None, keras.layers.Identity()], ids=["soft", "own"])
 def test_a_forwarders_noise_is_remembered_down_the_path(photograph, forwarder):
-    picture, path = photograph[:192, 128:320], AWGN | {"crosslinks": [phy.AWGN()], "pretrained": "direct"}
+    picture, path = photograph[:192, 128:320], AWGN | {"crosslinks": [phy.AWGN()], "pretrained": "parents"}
     ours, transparent = (
         stored_psnr(picture, links.Relay(**path, forwarder=part).send(picture, snr_db=[0, 40, 20]))
         for part in (forwarder, "transparent")

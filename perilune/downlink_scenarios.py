@@ -1,0 +1,77 @@
+"""The options of `perilune train`, `eval` and `send` for a shared downlink."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from perilune.picture_scenarios import EvalScenario, SendScenario, TrainScenario, default_of, first_learned
+from perilune.relay_scenarios import HopSNRs, TwoHops
+from perilune.scenario import lower_case, option
+from perilune.settings import Count, Number, parse_values
+
+_SHARE = "downlink: the first user's part of the channel uses or power"
+
+
+class _Shared(TwoHops):
+    users: Count | None = option("downlink: how many share it; 2 if left out.")
+    ideal_uplink: bool = option("downlink: the satellite has the pictures themselves.", False)
+
+    def link(self, **options: Any) -> Any:
+        import links
+
+        options |= self._path() | self._given("users") | {"ideal_uplink": self.ideal_uplink}
+        if self.model is not None:
+            return links.load(self.model, **options)
+        return links.Downlink(**self._recipe() | options)
+
+    def _recipe(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+class DownlinkTraining(_Shared, TrainScenario):
+    snr: Any = default_of(TrainScenario, "snr", "-10:10:1")
+    ratio: Any = default_of(TrainScenario, "ratio", None)
+    out: Path = default_of(TrainScenario, "out", Path("runs/train-downlink"))
+    scheme: Annotated[str | None, lower_case] = option("The scheme; the link's default if left out.")
+    from_parents: bool = option("Start from the weights that the scheme's own were trained from.", False)
+    enhancement: bool = option("cs-mdma: send the enhancement signals.", True)
+    share: Any = option(f"{_SHARE}. In training, it is drawn between the lowest and the highest.")
+
+    def link(self, **options: Any) -> Any:
+        if options.pop("preset", "compact") != "compact":
+            raise ValueError("a downlink has only the compact preset")
+        shares = {} if self.share is None else {"share": parse_values(self.share, "share")}
+        return super().link(**options, **{name: (min(values), max(values)) for name, values in shares.items()})
+
+    def _recipe(self) -> dict[str, Any]:
+        return {"enhancement": self.enhancement, **self._given("scheme")}
+
+    def pretrained(self) -> bool | str:
+        return "parents" if self.from_parents and not self.from_scratch else super().pretrained()
+
+    def ratios(self) -> list[float]:
+        from links.downlink_schemes import RATIO
+
+        if self.model and (self.scheme or not self.enhancement):
+            raise ValueError("--model brings its own scheme; leave out the options that choose one")
+        return parse_values(self.ratio or (self.link().ratio if self.model else RATIO), "ratio")
+
+
+class DownlinkEvaluation(HopSNRs, _Shared, EvalScenario):
+    snr: Any = default_of(EvalScenario, "snr", "-10:10:5")
+    ratio: Any = default_of(EvalScenario, "ratio", None)
+    share: Any = option(f"{_SHARE}; one or more.")
+    snr_gap: Any = option("downlink: how many dB the first user's downlink lies below the last one's.")
+
+    def _recipe(self) -> dict[str, Any]:
+        return first_learned(self.scheme)
+
+    def snrs(self) -> dict[str, Any]:
+        return super().snrs() | {"share": self.share, "snr_gap_db": self.snr_gap}
+
+
+class DownlinkSending(_Shared, SendScenario):
+    ratio: Any = default_of(SendScenario, "ratio", None)
+    share: Number | None = option(f"{_SHARE}.")
+
+    def _recipe(self) -> dict[str, Any]:
+        return first_learned(self.scheme) | self._given("share")

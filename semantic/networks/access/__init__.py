@@ -1,0 +1,1 @@
+"""How one satellite sends several users' latents on one downlink: `base.Access` and a module for each family."""
