@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -38,33 +40,22 @@ class Setting:
     def __str__(self) -> str:
         return f"{self.modulation}:{self.rate}"
 
-    def budget(self, uses: int) -> int:
-        """Payload bytes in this many channel uses."""
-        return int(Fraction(self.rate) * _modulation(self.modulation).bits_per_symbol * uses / 8)
-
 
 _modulation = functools.cache(phy.Modulation)
 
 
-def _settings() -> tuple[Setting, ...]:
-    settings, bits = [], 0.004
-    while bits < max(_USED_UP_TO.values()):
-        name = next(name for name, limit in _USED_UP_TO.items() if bits < limit)
-        settings.append(Setting(name, f"{bits / _modulation(name).bits_per_symbol:.3g}"))
-        bits += min(0.06 * bits, 0.08)
-    return tuple(settings)
-
-
-SETTINGS = _settings()  # in order of bits per symbol, in steps of at most 6%
-
-
 @functools.lru_cache(maxsize=512)
-def _payload_codec(setting: Setting, uses: int) -> phy.PayloadCodec | None:
-    modulation = _modulation(setting.modulation)
+def _payload_codec(payload_bytes: int, bits: int, modulation: str | int) -> Any:
+    """On a named modulation, or on slots of that many bits. None if there is no room for a byte and its CRC."""
     try:
-        return phy.PayloadCodec(phy.Payload(8 * setting.budget(uses), uses * modulation.bits_per_symbol), modulation)
+        payload = phy.Payload(8 * payload_bytes, bits)
     except ValueError:
-        return None  # too few channel uses for a byte and its CRC
+        return None
+    return (
+        phy.SlotCodec(payload, modulation)
+        if isinstance(modulation, int)
+        else phy.PayloadCodec(payload, _modulation(modulation))
+    )
 
 
 @functools.lru_cache(maxsize=4)
@@ -74,31 +65,84 @@ def _interleaver(uses: int) -> tuple[np.ndarray, np.ndarray]:
     return order, np.argsort(order)
 
 
-def modulate(payload: bytes, setting: Setting, uses: int) -> np.ndarray | None:
-    """`payload` and its padding, scrambled, as exactly `uses` symbols; None if they cannot hold a code."""
-    codec = _payload_codec(setting, uses)
-    if codec is None:
-        return None
-    bits = np.unpackbits(np.frombuffer(payload.ljust(codec.k // 8, b"\0"), np.uint8))
-    return codec.encode(bits ^ phy.random_bits(codec.k, seed=0))[_interleaver(uses)[0]]
+class Coding:
+    """Payloads over the hops of `link`, decoded and forwarded between them."""
 
+    def __init__(self, link: LatentLink) -> None:
+        self._link: Any = link
 
-def deliver(
-    symbols: np.ndarray | None, setting: Setting, link: LatentLink, *, snrs_db: Sequence[float], seed: object
-) -> bytes | None:
-    """Send what `modulate` made over the link's hops, decoding and forwarding between them.
+    def _bits_per_use(self, modulation: str) -> Fraction:
+        return Fraction(_modulation(modulation).bits_per_symbol)
 
-    Returns the payload with its padding, or None if a CRC fails on any hop.
-    """
-    codec = None if symbols is None else _payload_codec(setting, len(symbols))
-    if symbols is None or codec is None:
-        return None
-    for hop, snr_db, rng in zip(link.hops, snrs_db, link.hop_seeds(seed), strict=True):
-        heard = np.broadcast_arrays(*hop.send_symbols(symbols, snr_db=snr_db, seed=rng))
-        received = codec.receive(*(values[_interleaver(len(symbols))[1]] for values in heard))
-        if not received.intact:
+    @functools.cached_property
+    def settings(self) -> list[Setting]:
+        """In order of bits for each channel use, in steps of at most 6%."""
+        settings, bits = [], 0.004
+        for name, limit in _USED_UP_TO.items():
+            while (rate := bits / self._bits_per_use(name)) < limit / _modulation(name).bits_per_symbol:
+                settings.append(Setting(name, f"{rate:.3g}"))
+                bits += min(0.06 * bits, 0.08)
+        return settings
+
+    def budget(self, setting: Setting, uses: int) -> int:
+        """Payload bytes in this many channel uses."""
+        return int(Fraction(setting.rate) * self._bits_per_use(setting.modulation) * uses / 8)
+
+    def _codec(self, setting: Setting, uses: int) -> Any:
+        return _payload_codec(
+            self.budget(setting, uses), int(uses * self._bits_per_use(setting.modulation)), setting.modulation
+        )
+
+    def modulate(self, payload: bytes, setting: Setting, uses: int) -> np.ndarray | None:
+        """`payload` and its padding, scrambled, as exactly `uses` symbols; None if they cannot hold a code."""
+        if (codec := self._codec(setting, uses)) is None:
             return None
-    return np.packbits(received.bits ^ phy.random_bits(codec.k, seed=0)).tobytes()
+        bits = np.unpackbits(np.frombuffer(payload.ljust(self.budget(setting, uses), b"\0"), np.uint8))
+        symbols = codec.encode(bits ^ phy.random_bits(len(bits), seed=0))
+        return symbols[_interleaver(len(symbols))[0]]
+
+    def _hear(self, symbols: np.ndarray, setting: Setting, hop: Any, **draw: Any) -> Any:
+        heard = np.broadcast_arrays(*hop.send_symbols(symbols, **draw))
+        return self._codec(setting, len(symbols)).receive(*(x[_interleaver(len(symbols))[1]] for x in heard))
+
+    def deliver(
+        self, symbols: np.ndarray | None, setting: Setting, *, snrs_db: Sequence[float], seed: object
+    ) -> bytes | None:
+        """What `modulate` made, to the payload with its padding; or None if a CRC fails on any hop."""
+        if symbols is None:
+            return None
+        for hop, snr_db, rng in zip(self._link.hops, snrs_db, self._link.hop_seeds(seed), strict=True):
+            received = self._hear(symbols, setting, hop, snr_db=snr_db, seed=rng)
+            if not received.intact:
+                return None
+        return np.packbits(received.bits ^ phy.random_bits(len(received.bits), seed=0)).tobytes()
+
+    def papr_db(self, symbols: np.ndarray | None) -> float:
+        return math.nan if symbols is None else self._link.hops[0].papr_db(symbols)
+
+
+class SlotCoding(Coding):
+    """The same over index modulation, whose index bits are coded with the rest. Its symbols are slots of bits."""
+
+    def _bits_per_use(self, modulation: str) -> Fraction:
+        return Fraction(self._link.air.mapper(modulation).bits_per_slot, self._link.air.uses)
+
+    def _codec(self, setting: Setting, uses: int) -> Any:
+        width = self._link.air.mapper(setting.modulation).bits_per_slot
+        return _payload_codec(self.budget(setting, uses), uses // self._link.air.uses * width, width)
+
+    def _hear(self, symbols: np.ndarray, setting: Setting, hop: Any, **draw: Any) -> Any:
+        air, mapper = self._link.air, self._link.air.mapper(setting.modulation)
+        llr = mapper.demap(*air.send(mapper.map(symbols[None]), mapper.modulation, **draw))[0]
+        codec = self._codec(setting, len(symbols) * air.uses)
+        return codec.binary.receive(*codec.as_binary(llr[_interleaver(len(symbols))[1]]))
+
+    def papr_db(self, symbols: np.ndarray | None) -> float:
+        return math.nan
+
+
+def coding_of(link: LatentLink) -> Coding:
+    return (SlotCoding if isinstance(link.hops[0].air, phy.IndexAir) else Coding)(link)
 
 
 def or_mid_grey(received: np.ndarray | None, original: np.ndarray) -> np.ndarray:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import phy
 import semantic
 from links.latent_link import LatentLink
 from links.layers.ends import Receiver, Settings, Transmitter
-from links.layers.hop import Hop, Transmission, hop_on
-from links.shipped import load_shipped
+from links.layers.hop import Hop, HopOptions, Transmission, hop_on
+from links.shipped import Lineage
 from phy.checks import check_choice
 from semantic.networks.base import serializable
 
@@ -64,21 +65,21 @@ class Direct(LatentLink):
                 kind(name=role) for kind, role in zip(semantic.PRESETS[preset], ("encoder", "decoder"), strict=True)
             )
         self.constellation = None if constellation is None else phy.Modulation.of(constellation)
-        self._hop_options: dict[str, Any] = {
-            "amplifier": amplifier,
-            "ofdm": ofdm,
-            "csi": csi,
-            "csi_error_db": csi_error_db,
-            "interferer": interferer,
-        }
+        self._hop_options = HopOptions(amplifier, ofdm, csi, csi_error_db, interferer)._asdict()
         self.transmitter = Transmitter(encoder, self.constellation and self.constellation.points)
         self.hop = hop_on(phy.AWGN() if channel is None else channel, **self._hop_options, seed=seed)
         self.receiver = Receiver(decoder)
         self._finish(size_multiple, seed)
         if not own and preset == "compact" and pretrained:
-            load_shipped("direct", encoder=encoder, decoder=decoder)
+            self._lineage().load(own=True)
         self.snr_db = snr_db
         self.ratio = 1 / 12 if ratio is None and not own else ratio
+
+    def _lineage(self) -> Lineage:
+        return Lineage("direct", self.networks(), [("backbone", self.networks())])
+
+    def save_as_shipped(self, folder: str | Path) -> None:
+        self._lineage().save(folder, fineness=6)
 
     @property
     def hops(self) -> Sequence[Hop]:

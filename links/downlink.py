@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import keras
@@ -14,21 +12,20 @@ from keras import ops
 
 import phy
 import semantic
-from links import downlink_schemes
-from links.downlink_schemes import RATIO, SCHEMES, Parts
-from links.latent_link import MIN_RATIO, LatentLink, channel_uses
+from links.downlink_schemes import RATIO, SCHEMES, Parts, Recipe
+from links.latent_link import MIN_RATIO, channel_uses
 from links.layers.ends import Receiver, Transmitter
-from links.layers.hop import Hop, Transmission
+from links.layers.hop import Hop, HopOptions, Transmission
 from links.layers.side_information import side_uses
 from links.picture_model import pictures_of
-from phy.checks import check_number, whole
+from links.scheme_link import SchemeLink
+from links.span import Span
+from phy.checks import check_number
 from semantic.networks.base import serializable
 from semantic.networks.compact import PATCH_VALUES
 
-MAX_USERS = 4
 _IDEAL_SNR_DB = 20.0  # the best that the networks tell apart
 _SHARE_RANGE = (0.02, 0.98)
-_OF_THE_NETWORKS = {"scheme", "users", "enhancement"}
 
 
 class SharedSettings(NamedTuple):
@@ -46,7 +43,7 @@ class SharedSettings(NamedTuple):
 
 
 @serializable
-class Downlink(LatentLink):
+class Downlink(SchemeLink):
     """Terminals → each one's `uplink` → satellite → one signal → each user's `downlink` → that user's receiver.
 
     Pictures are (batch, users, H, W, 1 or 3); or (batch, H, W, 1 or 3), which are dealt to the users in turn.
@@ -55,7 +52,8 @@ class Downlink(LatentLink):
 
     `ratio` is the whole downlink's, for all users together; each uplink's is 1/24. `share` is the first user's part
     of the downlink, a number or (low, high): of its channel uses in "orthogonal", and of its power in "superposed" and
-    NOMA. With `ideal_uplink`, the satellite has the pictures themselves. `enhancement` is CS-MDMA's.
+    NOMA. With `ideal_uplink`, the satellite has the pictures themselves. See `Recipe` for `scheme`, `users`
+    and `enhancement`.
     `pretrained` starts from the scheme's shipped weights if they fit, and otherwise, or if it is "parents", from
     those that they were trained from. The options of the hops are as for `Direct`.
 
@@ -65,23 +63,19 @@ class Downlink(LatentLink):
     """
 
     hop_names = ("uplink_snr_db", "downlink_snr_db")
-    scheme_names = f"one of {', '.join(SCHEMES)}"
-    band_pixels = 2**20
+    schemes = SCHEMES
 
     def __init__(
         self,
         uplink: Any = None,
         downlink: Any = None,
         *,
-        users: int = 2,
-        scheme: str = SCHEMES[0],
         snr_db: Any = 10.0,
         uplink_snr_db: Sequence[Any] | None = None,
         downlink_snr_db: Sequence[Any] | None = None,
         ratio: Any = None,
         share: Any = None,
         ideal_uplink: bool = False,
-        enhancement: bool = True,
         pretrained: bool | str = True,
         amplifier: phy.Amplifier | None = None,
         ofdm: phy.OFDM | None = None,
@@ -90,35 +84,25 @@ class Downlink(LatentLink):
         interferer: phy.Interferer | None = None,
         seed: int | None = None,
         name: str = "downlink",
-        built_for_ratio: float | None = None,
+        built_for: float | None = None,
         parts: Parts | None = None,
+        **recipe: Any,
     ) -> None:
         super().__init__(name)
-        self.users, self.scheme = whole("users", users, 2, MAX_USERS), scheme
-        self.ideal_uplink, self.enhancement = ideal_uplink, enhancement
         ratio = RATIO if ratio is None else ratio
-        self._built_for_ratio = built_for_ratio or float(np.max(ratio))
-        built = parts or downlink_schemes.build(scheme, users, self._built_for_ratio, enhancement)
-        self._parts = lambda: built  # a closure, so that Keras tracks each part once
-        self._hop_options: dict[str, Any] = {
-            "amplifier": amplifier,
-            "ofdm": ofdm,
-            "csi": csi,
-            "csi_error_db": csi_error_db,
-            "interferer": interferer,
-        }
+        built = self._take(Recipe(**recipe), parts, built_for or float(np.max(ratio)))
+        self.users, self.ideal_uplink = self.recipe.users, ideal_uplink
+        self._hop_options = HopOptions(amplifier, ofdm, csi, csi_error_db, interferer)._asdict()
         channels = [*self._channels("uplink", uplink), *self._channels("downlink", downlink)]
         self.transmitter, self.access, self.receiver = Transmitter(built.encoder), built.access, Receiver(built.decoder)
         self.regenerator = built.regenerator and Receiver(built.regenerator, name="regenerator")
         self._hops = self._hops_on(channels, self._hop_options, seed)
-        self._share = self.add_weight(shape=(2,), initializer="zeros", trainable=False, name="share")
+        self._share = Span(self, "share")
         self._finish(None, seed)
         self.hop_snr_db = self.snrs_db(snr_db, uplink_snr_db, downlink_snr_db)
         self.ratio, self.share = ratio, share
-        if parts is None and pretrained:
-            sized_as_shipped = enhancement and users == 2 and math.isclose(self.max_ratio, RATIO)
-            fits = sized_as_shipped if scheme == "cs-mdma" else scheme[:4] != "noma" or self.max_ratio == RATIO
-            self.trained = built.lineage(scheme).load(own=fits and pretrained != "parents")
+        if parts is None:
+            self._load(pretrained, fits=self.recipe.fits_shipped(self.max_ratio))
 
     def _channels(self, name: str, given: Any) -> list[Any]:
         if not isinstance(given, list | tuple):
@@ -138,9 +122,6 @@ class Downlink(LatentLink):
         )
         return [x for name, own, usual in halves for x in (usual if own is None else self._for_each_user(name, own))]
 
-    def save_as_shipped(self, folder: str | Path) -> None:
-        self._parts().lineage(self.scheme).save(folder)
-
     @property
     def hops(self) -> Sequence[Hop]:
         """The users' uplinks, then their downlinks."""
@@ -155,6 +136,9 @@ class Downlink(LatentLink):
         path = f"ideal uplinks → {down}" if self.ideal_uplink else down if up == down else f"{up} → {down}"
         return f"{path}, {self.users} users"
 
+    def describe_path(self) -> dict[str, Any]:
+        return super().describe_path() | {"ideal_uplink": self.ideal_uplink}
+
     def networks(self) -> dict[str, Any]:
         on_board = {"regenerator": self.regenerator.decoder} if self.regenerator else {}
         return super().networks() | on_board | {"access": self.access}
@@ -165,19 +149,16 @@ class Downlink(LatentLink):
 
     def check_ratio(self, ratio: Any) -> None:
         check_number("ratio", ratio, MIN_RATIO, self.max_ratio * (1 + 1e-6))
-        if self.scheme == "cs-mdma" and not math.isclose(ratio, self._built_for_ratio, rel_tol=1e-6):
-            raise ValueError(f"these cs-mdma networks are for ratio 1/{1 / self._built_for_ratio:.4g}; train others")
+        if self.scheme == "cs-mdma" and not math.isclose(ratio, self._built_for, rel_tol=1e-6):
+            raise ValueError(f"these cs-mdma networks are for ratio 1/{1 / self._built_for:.4g}; train others")
 
     @property
     def share(self) -> Any:
-        low, high = (float(f"{bound:.7g}") for bound in self._share.numpy())
-        return (low, high) if low != high else low or None
+        return self._share.get() or None
 
     @share.setter
     def share(self, value: Any) -> None:
-        for bound in () if value is None else np.ravel(value).tolist():
-            self.check_share(bound)
-        self._share.assign(np.broadcast_to(0 if value is None else value, 2))
+        self._share.set(*((0, float) if value is None else (value, self.check_share)))
 
     def check_share(self, share: Any) -> None:
         if not self.access.has_shares:
@@ -186,7 +167,7 @@ class Downlink(LatentLink):
 
     def _any_settings(self) -> Any:
         ones = ops.ones((self.users,))
-        return self.shared_plan(64, 64, ops.ones((self.users, 2)), ones * self._built_for_ratio, 0 * ones, 0 * ones)[0]
+        return self.shared_plan(64, 64, ops.ones((self.users, 2)), ones * self._built_for, 0 * ones, 0 * ones)[0]
 
     def _probe(self) -> tuple[int, int]:
         self.stride, self.latent_channels = math.isqrt(PATCH_VALUES // 3), 2
@@ -201,7 +182,8 @@ class Downlink(LatentLink):
             (pictures, None) if skip_uplink else self._regenerated(latent, latent[..., ::2], settings)
         )
         signal, _ = self.access.combine(*heard, settings, False)
-        self.decode(*self.access.separate(signal, signal[..., ::2], settings.depth, settings, False), settings)
+        own, precision = self.access.separate(signal, signal[..., ::2], settings.depth, settings, False)
+        self.decode(own, precision, settings)
         return latent
 
     @property
@@ -224,8 +206,8 @@ class Downlink(LatentLink):
         return ops.sum(ops.reshape(values, (-1, 2, self.users)) * user[:, None], axis=-1)
 
     def _told_snr_db(self, hop_snr_db: Any) -> tuple[Any, Any]:
-        both = -10 * ops.log10(ops.sum(ops.power(10.0, -hop_snr_db / 10), axis=1))
-        return hop_snr_db[:, 0] if self.regenerator else both, both
+        worse = ops.min(hop_snr_db, axis=1)
+        return hop_snr_db[:, 0] if self.regenerator else worse, worse
 
     def _side_snr_db(self, hop_snr_db: Any) -> Any:
         return hop_snr_db[:, 0]
@@ -259,9 +241,8 @@ class Downlink(LatentLink):
     def transmit(self, inputs: Any, training: bool | None = None) -> tuple[Transmission, Any]:
         """Rows of pictures, `users` to a downlink, to what the terminals send."""
         pictures, hop_snr_db, ratio, grey = self._drawn(inputs)
-        low, high = ops.unstack(ops.convert_to_tensor(self._share))
         drawn = keras.random.uniform(ops.shape(ratio), dtype="float32", seed=self.seeds) if training else 0.5
-        share = 0 * ratio + low + drawn * (high - low)
+        share = 0 * ratio + self._share.at(drawn)
         _, height, width, _ = ops.shape(pictures)
         settings, count, uses = self.shared_plan(height, width, hop_snr_db, ratio, grey, share)
         return self.transmitter(self.prepare(pictures), settings, count, uses, training=training), settings
@@ -387,27 +368,17 @@ class Downlink(LatentLink):
         sending = SharedSending(self, pictures, self.snrs_db(snr_db, uplink_snr_db, downlink_snr_db), ratio, share)
         return [each.reshape(np.shape(picture)) for each, picture in zip(sending.receive(seed), pictures, strict=True)]
 
-    def for_scheme(self, name: str) -> LatentLink:
-        return self._shipped(name) if name in SCHEMES and name != self.scheme else super().for_scheme(name)
+    def _sibling_options(self, scheme: str) -> dict[str, Any]:
+        return {"users": self.users}
 
-    @functools.cached_property
-    def _shipped(self) -> Any:
-        return functools.cache(lambda name: Downlink(**self._path(), users=self.users, scheme=name))
-
-    def _path(self) -> dict[str, Any]:
+    def _route(self) -> dict[str, Any]:
         channels = [hop.air.channel for hop in self.hops]
         own = {"uplink": channels[: self.users], "downlink": channels[self.users :], "ideal_uplink": self.ideal_uplink}
         return own | self._hop_options
 
-    def _stored_options(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in (*sorted(_OF_THE_NETWORKS), "ratio", "share", "seed", "name")}
-        snrs_db = dict(zip(self.hop_names, (self.hop_snr_db[: self.users], self.hop_snr_db[self.users :]), strict=True))
-        return self._path() | own | snrs_db | {"built_for_ratio": self._built_for_ratio}
-
-    def _options(self) -> dict[str, Any]:
-        return self._stored_options() | {"parts": self._parts()}
+    def _own_options(self) -> dict[str, Any]:
+        halves = (self.hop_snr_db[: self.users], self.hop_snr_db[self.users :])
+        return {"ratio": self.ratio, "share": self.share} | dict(zip(self.hop_names, halves, strict=True))
 
     def replace(self, **changes: Any) -> Downlink:
-        if fixed := {name for name in changes.keys() & _OF_THE_NETWORKS if changes[name] != getattr(self, name)}:
-            raise ValueError(f"{min(fixed)} belongs to the networks, which a replaced link shares; make a new Downlink")
         return super().replace(**(dict.fromkeys(self.hop_names) if "snr_db" in changes else {}) | changes)

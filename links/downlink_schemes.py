@@ -1,11 +1,12 @@
 """The networks of each downlink scheme, and the weights that they start from."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from links.relay_schemes import Recipe, compact_backbone
+from links import relay_schemes
 from links.shipped import Lineage, Networks
-from phy.checks import check_choice
+from phy.checks import check_choice, whole
 from semantic.networks.access.analog import MDMA, LearnedSuperposition, Orthogonal
 from semantic.networks.access.base import Access
 from semantic.networks.access.codebook_split import CodebookSplit
@@ -14,6 +15,7 @@ from semantic.networks.compact import PATCH_VALUES, SYMBOLS, CompactDecoder, Com
 from semantic.networks.compact_relay import MixedDecoder, MixedEncoder
 
 SCHEMES = ("superposed", "orthogonal", "cs-mdma", "mdma", "noma", "noma-jscc")
+MAX_USERS = 4
 RATIO = 1 / 24  # of each uplink, and of the whole downlink by default
 
 
@@ -24,40 +26,61 @@ class Parts(NamedTuple):
     decoder: Any
     parents: list[tuple[str, Networks]]
 
-    def lineage(self, scheme: str) -> Lineage:
+    def lineage(self, recipe: "Recipe") -> Lineage:
         learned = {"access": self.access, "decoder": self.decoder}
         return Lineage(
-            f"downlink-{scheme}", learned if self.regenerator else {"encoder": self.encoder} | learned, self.parents
+            f"downlink-{recipe.scheme}",
+            learned if self.regenerator else {"encoder": self.encoder} | learned,
+            self.parents,
         )
 
 
-def build(scheme: str, users: int, ratio: float, enhancement: bool) -> Parts:
-    """A digital scheme's signal is made just deep enough for `ratio`."""
-    check_choice("scheme", scheme, SCHEMES)
-    if not enhancement and scheme != "cs-mdma":
-        raise ValueError(f"enhancement does not apply to scheme {scheme}; leave it out")
-    depth = min(SYMBOLS, max(2, math.ceil(ratio * PATCH_VALUES - 1e-4)))
-    access: Any
-    if scheme in ("superposed", "orthogonal"):
-        access = (LearnedSuperposition if scheme == "superposed" else Orthogonal)(users)
-        ends = compact_backbone("encoder", "decoder")
-        relay = ends | {"forwarder": access.forwarder}
-        return Parts(ends["encoder"], None, access, ends["decoder"], [("direct", ends), ("relay-soft-compact", relay)])
-    if scheme == "cs-mdma":
-        encoder, _, gateway, ends = Recipe("sfsc").build(RATIO)
-        access = CodebookSplit(users, encoder.codebook, encoder.inner.mixer.units, depth, enhancement)
-        relay = {"encoder": encoder, "forwarder": access.forwarder, "decoder/mixed": gateway.decoder}
-        return Parts(encoder, None, access, gateway.decoder, [("direct", ends), ("relay-sfsc-compact", relay)])
+@dataclass(frozen=True)
+class Recipe:
+    """Without `enhancement`, CS-MDMA sends its common signal alone."""
 
-    uplink = {
-        "encoder": CompactEncoder(name="encoder", trainable=False),
-        "decoder": CompactDecoder(name="regenerator", trainable=False),
-    }
-    ends = compact_backbone("backbone", "backbone")
-    if scheme == "mdma":
-        access, decoder = MDMA(users, ends["encoder"]), ends["decoder"]
-    else:
-        bits = max(depth + depth % 2, round(RATIO * PATCH_VALUES))
-        access = NOMA(users, MixedEncoder(ends["encoder"], bits), bits, knows_errors=scheme == "noma-jscc")
-        decoder = MixedDecoder(ends["decoder"], bits, 2 * SYMBOLS)
-    return Parts(uplink["encoder"], uplink["decoder"], access, decoder, [("direct", uplink), ("direct", ends)])
+    scheme: str = SCHEMES[0]
+    users: int = 2
+    enhancement: bool = True
+
+    def __post_init__(self) -> None:
+        check_choice("scheme", self.scheme, SCHEMES)
+        whole("users", self.users, 2, MAX_USERS)
+        if not self.enhancement and self.scheme != "cs-mdma":
+            raise ValueError(f"enhancement does not apply to scheme {self.scheme}; leave it out")
+
+    def fits_shipped(self, max_ratio: float) -> bool:
+        """Only CS-MDMA's networks depend on the number of users, and only a digital scheme's on the ratio."""
+        sized = math.isclose(max_ratio, RATIO)
+        return sized and self == Recipe(self.scheme) if self.scheme == "cs-mdma" else sized or "noma" not in self.scheme
+
+    def build(self, ratio: float) -> Parts:
+        """A digital scheme's signal is made just deep enough for `ratio`."""
+        depth = min(SYMBOLS, max(2, math.ceil(ratio * PATCH_VALUES - 1e-4)))
+        access: Any
+        if self.scheme in ("superposed", "orthogonal"):
+            access = (LearnedSuperposition if self.scheme == "superposed" else Orthogonal)(self.users)
+            ends = relay_schemes.compact_backbone("encoder", "decoder")
+            relay = ends | {"forwarder": access.forwarder}
+            parents = [*relay_schemes.from_backbone(ends, access.forwarder), ("relay-soft-compact", relay)]
+            return Parts(ends["encoder"], None, access, ends["decoder"], parents)
+        if self.scheme == "cs-mdma":
+            encoder, on_board, gateway, parents = relay_schemes.Recipe("sfsc").build(RATIO)
+            access = CodebookSplit(self.users, encoder.codebook, on_board.inner, depth, self.enhancement)
+            relay = {"encoder": encoder, "forwarder": access.forwarder, "decoder/mixed": gateway.decoder}
+            return Parts(encoder, None, access, gateway.decoder, [*parents, ("relay-sfsc-compact", relay)])
+
+        uplink = {
+            "encoder": CompactEncoder(name="encoder", trainable=False),
+            "decoder": CompactDecoder(name="regenerator", trainable=False),
+        }
+        ends = relay_schemes.compact_backbone("backbone", "backbone")
+        if self.scheme == "mdma":
+            access, decoder = MDMA(self.users, ends["encoder"]), ends["decoder"]
+        else:
+            bits = max(depth + depth % 2, round(RATIO * PATCH_VALUES))
+            access = NOMA(
+                self.users, MixedEncoder(ends["encoder"], bits), bits, knows_errors=self.scheme == "noma-jscc"
+            )
+            decoder = MixedDecoder(ends["decoder"], bits)
+        return Parts(uplink["encoder"], uplink["decoder"], access, decoder, [("backbone", uplink), ("backbone", ends)])

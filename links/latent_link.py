@@ -17,6 +17,8 @@ from links.layers.ends import Receiver, Settings, Transmitter
 from links.layers.hop import Hop, Transmission, hop_on
 from links.layers.side_information import side_uses
 from links.picture_model import PictureModel, pictures_of
+from links.sending import Sending
+from links.span import Span
 from phy.checks import SNR_LIMIT_DB, check_number
 from phy.description import fingerprint_of
 from semantic.metrics import as_float
@@ -65,10 +67,7 @@ class LatentLink(PictureModel):
             self.stride, self.latent_channels = self._probe()
         self.size_multiple = math.lcm(self.size_multiple, self.stride)
         self.seeds = keras.random.SeedGenerator(None if seed is None else seed + 1)
-        # (low, high) of the ratio, then of each hop's SNR.
-        self._ranges = self.add_weight(
-            shape=(1 + len(self.hops), 2), initializer="ones", trainable=False, name="ranges"
-        )
+        self._ratio, self._snrs_db = Span(self, "ratio"), [Span(self, "snr_db") for _ in self.hops]
         self.built = True
 
     def _any_settings(self) -> Settings:
@@ -112,6 +111,16 @@ class LatentLink(PictureModel):
     def path_label(self) -> str:
         airs = [str(hop.air) for hop in self.hops]
         return " → ".join(airs) if len(set(airs)) > 1 else airs[0] + f", {len(airs)} hops" * (len(airs) > 1)
+
+    def describe_path(self) -> dict[str, Any]:
+        """All that a measurement depends on, besides the weights."""
+        parts = {"constellation": getattr(self, "constellation", None), "amplifier": self.hops[0].amplifier}
+        airs = {f"air{index or ''}": hop.air.describe() for index, hop in enumerate(self.hops)}
+        return airs | {name: part and part.describe() for name, part in parts.items()}
+
+    @property
+    def channel_snapshots(self) -> float:
+        return min(hop.air.channel.snapshots for hop in self.hops)
 
     def networks(self) -> dict[str, Any]:
         """Everything that learns, by its role."""
@@ -161,14 +170,14 @@ class LatentLink(PictureModel):
 
     @property
     def hop_snr_db(self) -> list[Any]:
-        return [self._range(1 + hop) for hop in range(len(self.hops))]
+        return [span.get() for span in self._snrs_db]
 
     @hop_snr_db.setter
     def hop_snr_db(self, values: Sequence[Any]) -> None:
         if not isinstance(values, Sequence) or len(values) != len(self.hops):
             raise ValueError(f"give an SNR, or (low, high), for each of the {len(self.hops)} hops; got {values!r}")
-        for hop, value in enumerate(values):
-            self._set_range(1 + hop, value, lambda bound: check_number("snr_db", bound, -SNR_LIMIT_DB, SNR_LIMIT_DB))
+        for span, value in zip(self._snrs_db, values, strict=True):
+            span.set(value, lambda bound: check_number("snr_db", bound, -SNR_LIMIT_DB, SNR_LIMIT_DB))
 
     @property
     def snr_db(self) -> Any:
@@ -182,24 +191,11 @@ class LatentLink(PictureModel):
 
     @property
     def ratio(self) -> Any:
-        return self._range(0) or None
+        return self._ratio.get() or None
 
     @ratio.setter
     def ratio(self, value: Any) -> None:
-        self._set_range(0, *((0, float) if value is None else (value, self.check_ratio)))
-
-    def _range(self, row: int) -> Any:
-        low, high = (float(f"{bound:.7g}") for bound in self._ranges.numpy()[row])
-        return low if low == high else (low, high)
-
-    def _set_range(self, row: int, value: Any, check: Any) -> None:
-        if np.shape(value) not in ((), (2,)):
-            raise ValueError(f"give one number, or (low, high); got {value!r}")
-        ranges = self._ranges.numpy().copy()
-        for bound in np.ravel(value).tolist():
-            check(bound)
-        ranges[row] = value
-        self._ranges.assign(ranges)
+        self._ratio.set(*((0, float) if value is None else (value, self.check_ratio)))
 
     def _told_snr_db(self, hop_snr_db: Any) -> tuple[Any, Any]:
         """What the encoder and the decoder take the SNR to be."""
@@ -261,11 +257,13 @@ class LatentLink(PictureModel):
         if len(pictures.shape) != 4 or pictures.shape[-1] not in (1, 3, None):
             raise ValueError(f"pictures must have shape (batch, height, width, 1 or 3); got {pictures.shape}")
         batch, _, _, channels = ops.shape(pictures)
-        low, high = ops.unstack(ops.convert_to_tensor(self._ranges), axis=1)
+        low, high = self._ratio.bounds()
         share = keras.random.uniform((batch, 1 + len(self.hops)), dtype="float32", seed=self.seeds)
         drawn = {
-            "snr_db": self._own_hops(low[1:] + share[:, 1:] * (high[1:] - low[1:])),
-            "ratio": low[0] * (high[0] / ops.maximum(low[0], MIN_RATIO)) ** share[:, :1],
+            "snr_db": self._own_hops(
+                ops.stack([span.at(share[:, 1 + hop]) for hop, span in enumerate(self._snrs_db)], axis=1)
+            ),
+            "ratio": low * (high / ops.maximum(low, MIN_RATIO)) ** share[:, :1],
             "grey": ops.cast(ops.equal(channels, 1), "float32") + 0 * share[:, :1],
         }
 
@@ -316,9 +314,10 @@ class LatentLink(PictureModel):
 
         `snr_db` is one number, or one for each hop.
         """
-        from links.sending import Sending
+        return self.sending(picture, *self.nominal(snr_db, ratio)).receive(seed).reshape(np.shape(picture))
 
-        return Sending(self, picture, *self.nominal(snr_db, ratio)).receive(seed).reshape(np.shape(picture))
+    def sending(self, picture: Any, snr_db: Any, ratio: float | None) -> Any:
+        return Sending(self, picture, snr_db, ratio)
 
     def nominal(self, snr_db: Any, ratio: float | None) -> tuple[tuple[float, ...], float | None]:
         """One picture's SNR on each hop, and its ratio: those given, or else the model's."""
@@ -348,6 +347,13 @@ class LatentLink(PictureModel):
                 f"end in :best-fixed or a setting like :16qam:1/2; got {name!r}"
             )
         return self
+
+    def trained_for(self, name: str) -> LatentLink:
+        if not (link := self.for_scheme(name)).trained:
+            raise ValueError(
+                f"no weights ship for {link.scheme} at this size; make them with `perilune train`, and give --model"
+            )
+        return link
 
     scheme_names = "semantic"
 

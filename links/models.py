@@ -8,15 +8,16 @@ from typing import Any
 
 import keras
 
-import links.layers.index  # noqa: F401
 import phy
 import semantic.networks.presets  # noqa: F401  (registers the networks)
 from links.direct import Direct
 from links.downlink import Downlink
 from links.latent_link import LatentLink
+from links.lunar import Lunar
 from links.relay import Relay
+from links.spatial import Spatial
 
-_KINDS = {keras.saving.get_registered_name(kind): kind for kind in (Direct, Relay, Downlink)}
+_KINDS = {keras.saving.get_registered_name(kind): kind for kind in (Direct, Relay, Downlink, Spatial, Lunar)}
 
 
 def load(path: str | Path, **changes: Any) -> Any:
@@ -35,9 +36,11 @@ def load(path: str | Path, **changes: Any) -> Any:
     if not changes:
         return keras.saving.load_model(path)
     # The stored channel may be one that cannot be rebuilt, so it is not built at all.
-    if foreign := changes.keys() - config["config"].keys() - {"snr_db", "interferer"}:
+    if foreign := changes.keys() - config["config"].keys() - {"snr_db", "ratio", "interferer"}:
         raise ValueError(f"{path} is a {kind.__name__.lower()} link, which has no {min(foreign)}")
     replaced: dict[str, Any] = dict.fromkeys(changes.keys() & {"channel", "uplink", "downlink"}, phy.AWGN().describe())
+    if "air" in changes:
+        replaced |= {"air": phy.PortAir().describe(), "modulation": "64qam"}
     if "crosslinks" in changes:
         replaced["crosslinks"] = [phy.AWGN().describe()] * len(config["config"]["crosslinks"])
     model = kind.from_config(config["config"] | replaced)

@@ -16,10 +16,8 @@ import numpy as np
 
 import phy
 import semantic
-from links import conventional
-from links.conventional import Setting, or_mid_grey
+from links.conventional import Setting, coding_of, or_mid_grey
 from links.latent_link import LatentLink
-from links.sending import Sending
 from links.sweepable import Point, Rate, Sweepable
 from semantic.codecs import Ladder, stored_psnr
 from semantic.metrics import MS_SSIM_MIN_SIZE
@@ -56,6 +54,7 @@ class Sender(NamedTuple):
     uses: int
     papr_db: float
     receive: Callable[[Any], np.ndarray | None]  # from a seed to the picture, or None if it is lost
+    dropped: np.ndarray | None = None  # after `receive`, the pixels of tokens that were not sent in full
 
 
 class Quality(Sweepable):
@@ -67,6 +66,7 @@ class Quality(Sweepable):
     table = "quality"
     means: tuple[str, ...] = ("channel_uses", "psnr_db", "ms_ssim", "papr_db")
     with_intervals = ("psnr_db", "ms_ssim")
+    other_schemes: Sequence[str] = ()  # that are neither learned nor a codec with a code
     paired = "psnr_db"
     batch_size = 1
 
@@ -82,6 +82,7 @@ class Quality(Sweepable):
     ) -> None:
         self.link, self.files, self.draws, self._identity = link, files, draws, identity
         self.codecs = {"jpeg": semantic.JPEG(), "avif": semantic.AVIF(avif_speed)}
+        self.coding = coding_of(link)
         self.settings: dict[tuple[str, tuple[float, ...], float], str] = {}
         self.picture = functools.lru_cache(4)(lambda index: semantic.load_picture(files[index], resize))
         self.cost = functools.cache(self._cost)
@@ -93,11 +94,8 @@ class Quality(Sweepable):
         return f"{self.link.path_label}{driven}"
 
     def describe(self) -> dict[str, Any]:
-        parts = {"constellation": getattr(self.link, "constellation", None), "amplifier": self.link.hops[0].amplifier}
-        link = {name: part and part.describe() for name, part in parts.items()}
         own = {"draws": self.draws, "avif_speed": self.codecs["avif"].speed}  # type: ignore[attr-defined]
-        airs = {f"air{index or ''}": hop.air.describe() for index, hop in enumerate(self.link.hops)}
-        return {"type": "Quality", "revision": 1, **airs, **link, **own, **self._identity}
+        return {"type": "Quality", "revision": 1, **self.link.describe_path(), **own, **self._identity}
 
     @property
     def rates(self) -> Sequence[Rate]:
@@ -105,14 +103,10 @@ class Quality(Sweepable):
 
     @property
     def snapshots(self) -> float:
-        return min(hop.air.channel.snapshots for hop in self.link.hops)
+        return self.link.channel_snapshots
 
     def learned(self, name: str) -> LatentLink:
-        if not (link := self.link.for_scheme(name)).trained:
-            raise ValueError(
-                f"no weights ship for {link.scheme} at this size; make them with `perilune train`, and give --model"
-            )
-        return link
+        return self.link.trained_for(name)
 
     def snrs_db(self, axes: Point) -> tuple[float, ...]:
         """Of each hop: its own axis, or else `snr_db`, or else the first hop's."""
@@ -162,8 +156,8 @@ class Quality(Sweepable):
         picture, scheme = self.picture(index), Scheme.parse(point["scheme"])
         snrs_db, uses = self.snrs_db(point), self.link.uses(picture.shape, point["ratio"])
         if scheme.learned:
-            sending = Sending(self.learned(scheme.learned), picture, snrs_db, point["ratio"])
-            return Sender(uses, sending.papr_db, sending.receive)
+            sending = self.learned(scheme.learned).sending(picture, snrs_db, point["ratio"])
+            return Sender(sending.uses, sending.papr_db, sending.receive)
 
         codec, ladder = self.codecs[scheme.codec], self.ladder(scheme.codec, index)
         decode = functools.cache(lambda payload: payload and codec.decode(payload, picture.shape))
@@ -171,13 +165,12 @@ class Quality(Sweepable):
             payload = ladder.best(picture, int(uses * min(map(capacity, self.link.hops, snrs_db)) / 8))
             return Sender(uses, math.nan, lambda seed: decode(payload))
         setting = Setting.parse(point["setting"])
-        payload = ladder.best(picture, setting.budget(uses))
-        symbols = None if payload is None else conventional.modulate(payload, setting, uses)
-        papr_db = math.nan if symbols is None else self.link.hops[0].papr_db(symbols)
+        payload = ladder.best(picture, self.coding.budget(setting, uses))
+        symbols = None if payload is None else self.coding.modulate(payload, setting, uses)
         return Sender(
             uses,
-            papr_db,
-            lambda seed: decode(conventional.deliver(symbols, setting, self.link, snrs_db=snrs_db, seed=seed)),
+            self.coding.papr_db(symbols),
+            lambda seed: decode(self.coding.deliver(symbols, setting, snrs_db=snrs_db, seed=seed)),
         )
 
     def trial(self, point: Point, seed: Any, size: int) -> dict[str, np.ndarray]:
@@ -206,8 +199,8 @@ class Quality(Sweepable):
             setting, uses = Setting("16qam", "1/2"), self.link.uses(picture.shape, min(1 / 12, self.link.max_ratio))
 
             def both_ends() -> Any:
-                payload, symbols = self.codecs[name].encode(picture, 0, 50), conventional.modulate(b"", setting, uses)
-                conventional.deliver(symbols, setting, self.link, snrs_db=[20] * len(self.link.hops), seed=0)
+                payload, symbols = self.codecs[name].encode(picture, 0, 50), self.coding.modulate(b"", setting, uses)
+                self.coding.deliver(symbols, setting, snrs_db=[20] * len(self.link.hops), seed=0)
                 return self.codecs[name].decode(payload, picture.shape)
 
             counted = dict.fromkeys(("parameters", "gflops", *self.link.more_costs(1, 1)), math.nan)
@@ -226,6 +219,8 @@ class Quality(Sweepable):
 
 def capacity(hop: Any, snr_db: float) -> float:
     """Ergodic, with an ideal receiver and amplifier, and without an interferer."""
+    if isinstance(hop.air, phy.IndexAir):
+        raise ValueError("index modulation has no +capacity scheme; use +ldpc")
     channel = hop.air.channel
     if channel.has_closed_form:
         return float(phy.capacity.shannon(snr_db, channel))

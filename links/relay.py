@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
-import functools
 import math
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -16,20 +13,21 @@ from keras import ops
 
 import phy
 import semantic
-from links.latent_link import LatentLink, build_for_any_size
+from links.latent_link import build_for_any_size
 from links.layers.ends import Receiver, Settings, Transmitter
-from links.layers.hop import Hop, Transmission
+from links.layers.hop import Hop, HopOptions, Transmission
 from links.relay_schemes import REGENERATIVE, SCHEMES, TRANSPARENT, Parts, Recipe
+from links.scheme_link import SchemeLink
 from phy.checks import check_choice
 from semantic.networks.base import run_network, serializable
 from semantic.networks.indexed import IndexForwarder, VQEncoder
 
 MAX_HOPS = 16
-PRETRAINING, _PRETRAINING_SHARE = "VQ-VAE", 0.25
+PRETRAINING, ESTIMATION, END_TO_END = "VQ-VAE", "estimation", "end to end"
 
 
 @serializable
-class Relay(LatentLink):
+class Relay(SchemeLink):
     """Terminal → `uplink` → satellite → any `crosslinks` and further satellites → `downlink` → gateway.
 
     The uplink and the downlink default to the reference channel. `snr_db` is a number or (low, high) for every hop,
@@ -47,8 +45,7 @@ class Relay(LatentLink):
     TensorShape([2, 30, 50, 3])
     """
 
-    scheme_names = f"one of {', '.join(SCHEMES)}"
-    band_pixels = 2**20
+    schemes = SCHEMES
 
     def __init__(
         self,
@@ -71,30 +68,20 @@ class Relay(LatentLink):
         interferer: phy.Interferer | None = None,
         seed: int | None = None,
         name: str = "relay",
-        built_for_ratio: float | None = None,
+        built_for: float | None = None,
         parts: Parts | None = None,
         **recipe: Any,
     ) -> None:
         super().__init__(name)
-        self.recipe = Recipe(**recipe)
-        if (encoder is None) != (decoder is None) or (encoder is not None and self.recipe.is_digital):
+        chosen = Recipe(**recipe)
+        if (encoder is None) != (decoder is None) or (encoder is not None and chosen.is_digital):
             raise ValueError("give both an encoder and a decoder, or neither; they go with the analog schemes")
         if len(crosslinks) > MAX_HOPS - 2:
             raise ValueError(f"a relay has at most {MAX_HOPS} hops; got {len(crosslinks)} crosslinks")
-        ratio = self.recipe.default_ratio if ratio is None and encoder is None else ratio
-        self._built_for_ratio = built_for_ratio or float(np.max(ratio or 0))
-        own = {"encoder": encoder, "forwarder": forwarder, "decoder": decoder}
-        built = parts or self.recipe.build(self._built_for_ratio)
-        # A closure, so that Keras neither tracks nor saves the parts that `own` replaces.
-        self._parts_and_own = lambda: (built, own)
-
-        self._hop_options: dict[str, Any] = {
-            "amplifier": amplifier,
-            "ofdm": ofdm,
-            "csi": csi,
-            "csi_error_db": csi_error_db,
-            "interferer": interferer,
-        }
+        ratio = chosen.default_ratio if ratio is None and encoder is None else ratio
+        built = self._take(chosen, parts, built_for or float(np.max(ratio or 0)))
+        self._own_parts = lambda: {"encoder": encoder, "forwarder": forwarder, "decoder": decoder}
+        self._hop_options = HopOptions(amplifier, ofdm, csi, csi_error_db, interferer)._asdict()
         channels = [
             phy.NTNTDL() if uplink is None else uplink,
             *crosslinks,
@@ -114,17 +101,10 @@ class Relay(LatentLink):
             )
         self.hop_snr_db = [snr_db] * len(channels) if hop_snr_db is None else hop_snr_db
         self.ratio = ratio
-        if parts is None and encoder is None and pretrained:
-            plain = Recipe(self.scheme, self.recipe.preset)
-            fits = self.recipe == plain and (not plain.is_digital or math.isclose(self.max_ratio, plain.default_ratio))
-            self.trained = built.lineage(self.recipe).load(own=fits and pretrained != "parents")
-
-    def save_as_shipped(self, folder: str | Path) -> None:
-        self._parts_and_own()[0].lineage(self.recipe).save(folder)
-
-    @property
-    def scheme(self) -> str:  # type: ignore[override]
-        return self.recipe.scheme
+        if parts is None and encoder is None:
+            plain = Recipe(self.scheme, chosen.preset)
+            sized = not plain.is_digital or math.isclose(self.max_ratio, plain.default_ratio)
+            self._load(pretrained, fits=chosen == plain and sized)
 
     @property
     def hops(self) -> Sequence[Hop]:
@@ -135,12 +115,14 @@ class Relay(LatentLink):
         return super().networks() | {f"forwarder{index or ''}": part for index, part in enumerate(on_board)}
 
     def _snr_at(self, hop_snr_db: Any, hop: int) -> Any:
-        """After that hop, with the noise of all those since a satellite last regenerated."""
+        """After that hop. Noise adds up until a satellite regenerates; past an estimate, the worst hop counts."""
         total = ops.power(10.0, -hop_snr_db[:, hop] / 10)
         if hop and (part := self.forwarders[hop - 1]) != REGENERATIVE:
             earlier = ops.power(10.0, -self._snr_at(hop_snr_db, hop - 1) / 10)
-            # A transparent satellite spends a part of its power on the noise.
-            total = earlier + total * (1 + earlier if part == TRANSPARENT else 1)
+            if getattr(part, "estimates", False):
+                total = ops.maximum(earlier, total)
+            else:  # a transparent satellite spends a part of its power on the noise
+                total = earlier + total * (1 + earlier if part == TRANSPARENT else 1)
         return -10 * ops.log10(total)
 
     def _snr_ahead(self, hop_snr_db: Any, hop: int) -> Any:
@@ -170,9 +152,7 @@ class Relay(LatentLink):
             return self.transmitter.encode(pictures, ahead, training)
         build_for_any_size(part, latent.shape[-1])
         known = {"settings": settings._replace(snr_db=snr_db), "next_snr_db": settings.hop_snr_db[:, satellite + 1]}
-        taught = (
-            {"sent": self._sent_latent(sent, latent)} if isinstance(part, IndexForwarder) and part.pretraining else {}
-        )
+        taught = {"sent": self._sent_latent(sent, latent)} if getattr(part, "pretraining", False) else {}
         forwarded = run_network(part, latent, training, precision=precision, **known, **taught)
         if forwarded.shape[-1] != latent.shape[-1] or len(forwarded.shape) != 4:
             raise ValueError(f"a forwarder must return the shape of its input, {latent.shape}; got {forwarded.shape}")
@@ -225,18 +205,19 @@ class Relay(LatentLink):
         return total
 
     def stages(self) -> Sequence[tuple[str, float]]:
-        pretrains = self.scheme == "sfsc" and self.recipe.preset == "paper"
-        return (
-            [(PRETRAINING, _PRETRAINING_SHARE), ("end to end", 1 - _PRETRAINING_SHARE)]
-            if pretrains
-            else super().stages()
-        )
+        if any(getattr(part, "estimates", False) for part in self.forwarders):
+            return [(ESTIMATION, 0.2), (END_TO_END, 0.8)]
+        return [(PRETRAINING, 0.25), (END_TO_END, 0.75)] if self.scheme == "sfsc" else super().stages()
 
     def enter_stage(self, name: str) -> None:
-        """In "VQ-VAE", the decoder trains on the true indices, and the index networks learn to recover them."""
+        """In "estimation" only the forwarder learns, to recover what was sent. In "VQ-VAE" both index networks learn
+        that, while the decoder trains on the true indices."""
+        check_choice("stage", name, (ESTIMATION, PRETRAINING, END_TO_END))
         for network in self._flatten_layers():
             if hasattr(network, "pretraining"):
-                network.pretraining = name == PRETRAINING
+                network.pretraining = name != END_TO_END
+        if ESTIMATION in dict(self.stages()):
+            self.encoder.trainable = self.decoder.trainable = name != ESTIMATION
 
     def more_costs(self, height: int, width: int) -> dict[str, float]:
         """Of the satellites alone."""
@@ -257,32 +238,17 @@ class Relay(LatentLink):
             "onboard_run_time_s": round(min(seconds), 3),
         }
 
-    def for_scheme(self, name: str) -> LatentLink:
-        return self._shipped(name) if name in SCHEMES and name != self.scheme else super().for_scheme(name)
+    def _sibling_options(self, scheme: str) -> dict[str, Any]:
+        return {"preset": self.recipe.preset if scheme != "soft" else "compact"}
 
-    @functools.cached_property
-    def _shipped(self) -> Any:
-        return functools.cache(
-            lambda name: Relay(
-                **self._channels(), scheme=name, preset=self.recipe.preset if name != "soft" else "compact"
-            )
-        )
-
-    def _channels(self) -> dict[str, Any]:
+    def _route(self) -> dict[str, Any]:
         uplink, *crosslinks, downlink = (hop.air.channel for hop in self.hops)
         return {"uplink": uplink, "downlink": downlink, "crosslinks": crosslinks, **self._hop_options}
 
-    def _stored_options(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("hop_snr_db", "ratio", "size_multiple", "seed", "name")}
-        made = dataclasses.asdict(self.recipe) | self._parts_and_own()[1] | {"built_for_ratio": self._built_for_ratio}
-        return self._channels() | own | made | {"pretrained": False}
-
-    def _options(self) -> dict[str, Any]:
-        return self._stored_options() | {"parts": self._parts_and_own()[0]}
+    def _own_options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("hop_snr_db", "ratio", "size_multiple")} | self._own_parts()
 
     def replace(self, **changes: Any) -> Relay:
-        if fixed := changes.keys() & {field.name for field in dataclasses.fields(Recipe)}:
-            raise ValueError(f"{min(fixed)} belongs to the networks, which a replaced link shares; make a new Relay")
         if "snr_db" in changes or len(changes.get("crosslinks", self.hops[2:])) != len(self.hops) - 2:
             changes = {"hop_snr_db": None, "snr_db": self.hop_snr_db[0]} | changes
         return super().replace(**changes)

@@ -5,12 +5,18 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import semantic
-from links.shipped import Lineage
+from links.shipped import Lineage, Networks
 from phy.checks import check_choice, check_number
 from semantic.estimators import ESTIMATORS
 from semantic.networks import compact, jcm, sfsc
 from semantic.networks.base import Weighted
-from semantic.networks.compact_relay import CompactIndexNetwork, MixedDecoder, MixedEncoder, SoftForwarder
+from semantic.networks.compact_relay import (
+    CompactIndexNetwork,
+    EstimatingIndexNetwork,
+    MixedDecoder,
+    MixedEncoder,
+    SoftForwarder,
+)
 from semantic.networks.indexed import (
     LEVELS,
     QUANTISATION_WEIGHT,
@@ -34,16 +40,21 @@ def compact_backbone(*names: str) -> dict[str, Any]:
     return {role: kind(name=name, min_snr_db=_MIN_SNR_DB) for role, kind, name in kinds}  # type: ignore[call-arg]
 
 
+def from_backbone(ends: Networks, on_board: Any = None) -> list[tuple[str, Networks]]:
+    """The parents of a link with these ends, and with a network `on_board` that has an estimator."""
+    fronts = [] if on_board is None else [{"decoder": on_board.estimator.front}]
+    return [("backbone", networks) for networks in (ends, *fronts)]
+
+
 class Parts(NamedTuple):
     encoder: Any
     forwarder: Any  # a network, or the name of what the satellite does without one
     decoder: Any
-    backbone: dict[str, Any]  # the networks within them that can start from the direct link's weights
+    parents: list[tuple[str, Networks]]
 
     def lineage(self, recipe: "Recipe") -> Lineage:
         networks = {role: part for role, part in self._asdict().items() if getattr(part, "built", False)}
-        parents = [("direct", self.backbone)] if self.backbone else []
-        return Lineage(f"relay-{recipe.scheme}-{recipe.preset}", networks, parents)
+        return Lineage(f"relay-{recipe.scheme}-{recipe.preset}", networks, self.parents)
 
 
 @dataclass(frozen=True)
@@ -81,39 +92,37 @@ class Recipe:
     def build(self, ratio: float) -> Parts:
         """A digital scheme's latent is made just deep enough for `ratio`."""
         forwarder = {"tm": TRANSPARENT, "rm": REGENERATIVE}.get(self.scheme[:2])
-        if not self.is_digital:
-            backbone = compact_backbone("encoder", "decoder") if self.preset == "compact" else {}
-            encoder, decoder = backbone.values() or (
-                semantic.DeepJSCCEncoder(name="encoder"),
-                Weighted(semantic.DeepJSCCDecoder(name="inner")),
-            )
-            return Parts(encoder, forwarder or SoftForwarder(name="forwarder"), decoder, backbone)
+        if self.is_digital:
+            return self._digital(ratio, forwarder)
+        if self.preset == "paper":
+            decoder = Weighted(semantic.DeepJSCCDecoder(name="inner"))
+            return Parts(semantic.DeepJSCCEncoder(name="encoder"), forwarder, decoder, [])
+        ends, soft = compact_backbone("encoder", "decoder"), None if forwarder else SoftForwarder(name="forwarder")
+        return Parts(ends["encoder"], forwarder or soft, ends["decoder"], from_backbone(ends, soft))
 
+    def _digital(self, ratio: float, forwarder: str | None) -> Parts:
         inner: Any
-        index_network: Any
+        on_board: Any
+        at_gateway: Any
         if self.preset == "compact":
             depth = 2 * min(compact.SYMBOLS, math.ceil(ratio * compact.PATCH_VALUES - 1e-4))
-            backbone = compact_backbone("backbone", "backbone")
-            inner, decoder = (
-                MixedEncoder(backbone["encoder"], depth),
-                MixedDecoder(backbone["decoder"], depth, 2 * compact.SYMBOLS),
-            )
-            size, index_network = 1, CompactIndexNetwork
+            ends, size = compact_backbone("backbone", "backbone"), 1
+            inner, decoder = MixedEncoder(ends["encoder"], depth), MixedDecoder(ends["decoder"], depth)
+            on_board = None if forwarder else EstimatingIndexNetwork(depth, self.film)
+            parents, at_gateway = from_backbone(ends, on_board), CompactIndexNetwork
+        elif forwarder:
+            parents, depth, inner, decoder = [], jcm.DEPTH, jcm.JCMFeatures(), Weighted(jcm.JCMDecoder())
         else:
-            backbone, depth, size, index_network = {}, jcm.DEPTH, sfsc.CODEWORD_SIZE, sfsc.SFSCIndexNetwork
-            inner, decoder = (
-                (jcm.JCMFeatures(), Weighted(jcm.JCMDecoder()))
-                if forwarder
-                else (sfsc.SFSCEncoder(), sfsc.SFSCDecoder())
-            )
+            parents, size, inner, decoder = [], sfsc.CODEWORD_SIZE, sfsc.SFSCEncoder(), sfsc.SFSCDecoder()
+            on_board, at_gateway = sfsc.SFSCIndexNetwork(len(LEVELS), self.film), sfsc.SFSCIndexNetwork
         if forwarder:
-            return Parts(JCMEncoder(inner, depth, self.estimator or "gumbel-softmax"), forwarder, decoder, backbone)
+            return Parts(JCMEncoder(inner, depth, self.estimator or "gumbel-softmax"), forwarder, decoder, parents)
         estimator = self.estimator or "reinmax"
         codebook = Codebook(size, estimator, self.quantisation_weight)
-        restorer = IndexRestorer(index_network(len(LEVELS), self.film), estimator, self.transmission_weight)
+        restorer = IndexRestorer(at_gateway(len(LEVELS), self.film), estimator, self.transmission_weight)
         return Parts(
             VQEncoder(inner, codebook),
-            IndexForwarder(index_network(len(LEVELS), self.film), estimator),
+            IndexForwarder(on_board, estimator),
             VQDecoder(restorer, codebook, decoder),
-            backbone,
+            parents,
         )

@@ -1,6 +1,7 @@
 """One picture of any size through a link, in bounded memory."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +36,7 @@ class Framing:
     """What both ends know of a picture of `shape`, (H, W, 1 or 3): its tiles, its bands and their channel uses."""
 
     def __init__(self, link: "LatentLink", shape: tuple[int, ...], plan: tuple[Any, Any, Any]) -> None:
-        self._link, self._shape, (self._settings, *uses) = link, shape, plan
+        self._link, self._shape, (self.settings, *uses) = link, shape, plan
         height, width, _ = shape
         axes = (_tiles(link.padded(length), link.size_multiple) for length in (height, width))
         self._tiles = [tuple(zip(*pair, strict=True)) for pair in itertools.product(*axes)]
@@ -61,12 +62,16 @@ class Framing:
     def uses(self) -> int:
         return int(self._uses[:, 1].sum())
 
-    def encode(self, picture: np.ndarray) -> list[Transmission]:
-        """One transmission for each band."""
+    def latent(self, picture: np.ndarray) -> np.ndarray:
         link, latent = self._link, np.empty(self._latent_shape, np.float32)
         for seen, kept, inside in self._tiles:
-            tile = link.transmitter.encode(link.prepare(picture[seen][None]), self._settings)
+            tile = link.transmitter.encode(link.prepare(picture[seen][None]), self.settings)
             latent[_scaled(kept, link.stride)] = ops.convert_to_numpy(tile)[0][_scaled(inside, link.stride)]
+        return latent
+
+    def encode(self, picture: np.ndarray) -> list[Transmission]:
+        """One transmission for each band."""
+        link, latent = self._link, self.latent(picture)
         packed = (
             link.transmitter.pack(latent[None, rows], *uses) for rows, uses in zip(self._bands, self._uses, strict=True)
         )
@@ -88,14 +93,14 @@ class Framing:
         picture = np.empty((link.padded(height), link.padded(width), channels), np.uint8)
         for seen, kept, inside in self._tiles:
             window = (None, *_scaled(seen, link.stride))
-            decoded = ops.convert_to_numpy(link.decode(latent[window], precision[window], self._settings))
+            decoded = ops.convert_to_numpy(link.decode(latent[window], precision[window], self.settings))
             picture[kept] = np.rint(255 * decoded[0][inside][..., :channels])
         return picture[:height, :width]
 
     def carry(self, bands: Iterable[Transmission], seed: Any) -> Iterator[Transmission]:
         seeds = self._link.hop_seeds(seed)
         for (_, shape), sent in zip(self.bands(), bands, strict=True):
-            yield self._link.carry(sent, self._settings, shape, seeds)
+            yield self._link.carry(sent, self.settings, shape, seeds)
 
     def to_symbols(self, picture: np.ndarray) -> np.ndarray:
         """All that a modem must carry, side information included: complex64 (uses,)."""
@@ -114,7 +119,7 @@ class Sending:
     def __init__(self, link: "LatentLink", picture: Any, snr_db: Any, ratio: float | None) -> None:
         picture = as_picture(picture)
         self._hop, self._framing = link.hops[0], Framing.at(link, picture.shape, snr_db, ratio)
-        self._bands = self._framing.encode(picture)
+        self._bands, self.uses = self._framing.encode(picture), self._framing.uses
 
     @property
     def papr_db(self) -> float:
@@ -122,3 +127,18 @@ class Sending:
 
     def receive(self, seed: Any) -> np.ndarray:
         return self._framing.receive(self._framing.carry(self._bands, seed))
+
+
+class LatentSending:
+    """The same for a link that takes a latent across by itself, in slots."""
+
+    papr_db = math.nan
+
+    def __init__(self, link: Any, picture: Any, snr_db: Any, ratio: float | None) -> None:
+        picture = as_picture(picture)
+        self._link, self._framing = link, Framing.at(link, picture.shape, snr_db, ratio)
+        self._latent, self.uses = self._framing.latent(picture), self._framing.uses * link.air.uses
+
+    def receive(self, seed: Any) -> np.ndarray:
+        seeds, bands = self._link.hop_seeds(seed), (self._latent[None, rows] for rows, _ in self._framing.bands())
+        return self._framing.decode(self._link.cross(band, self._framing.settings, seeds) for band in bands)

@@ -34,9 +34,6 @@ class SharedQuality(Quality):
         super().__init__(*arguments, **options)
         self._scores: dict[Any, list[dict[str, np.ndarray]]] = {}
 
-    def describe(self) -> dict[str, Any]:
-        return super().describe() | {"ideal_uplink": self.link.ideal_uplink}
-
     @property
     def more_axes(self) -> dict[str, Any]:
         return {"share": None, "snr_gap_db": None, "user": range(1, self.link.users + 1)}

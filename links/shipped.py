@@ -1,25 +1,25 @@
 """The trained weights inside the package: arrays named by their place in the network.
 
-The direct link's are float16. Other links start from those and move little, so they store each array's change in
-whole steps, which compresses to a bit or two a weight.
+`backbone` is a fixed checkpoint of the direct link. Every link starts from it and moves little, so a link's file has
+each array's change in whole steps, which compresses well.
 """
 
 import hashlib
-import math
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import keras
 import numpy as np
 
-# Steps are these shares of a change's RMS. Rounding then costs a large matrix 4% of its change's energy.
-_COARSE_STEP, _FINE_STEP, _LARGE = 0.7, 0.04, 20_000
-_SMALL = 2000  # an array this small is stored as it is
-_NOT_DIRECT = "/film_lower"
-_STEP, _ANEW, _BASE = ":step", ":anew", ":base"
+# Steps are these shares of a change's RMS. Most of a large matrix's change is the noise of training, unless it moved
+# far, so no step is more than the medium share of the values' own RMS.
+_COARSE_STEP, _MEDIUM_STEP, _FINE_STEP = 2.0, 0.3, 0.12
+_SMALL, _LARGE = 1000, 20_000  # values; a small array is stored as it is
+_DEAD_ZONE = 0.12  # rounding leans toward zero, which saves more room than it costs accuracy
+_OPTIONAL = "/film_lower"  # which the direct link's networks lack
 
 Networks = dict[str, Any]  # by the first part of their arrays' names
 
@@ -38,20 +38,43 @@ def _file(name: str) -> Any:
     return resources.files("links") / "weights" / f"{name}.npz"
 
 
-def load_shipped(name: str, **networks: keras.layers.Layer) -> None:
-    with _file(name).open("rb") as file, np.load(file) as arrays:
-        for key, variable in named_variables(networks).items():
-            if key.endswith(_NOT_DIRECT) and name == "direct":
-                continue
-            values = arrays[key].astype(np.float32)
-            if key + _STEP in arrays:
-                values = values * arrays[key + _STEP] + (0 if key + _ANEW in arrays else variable.numpy())
-            variable.assign(values)
+class _Stored(NamedTuple):
+    values: np.ndarray  # whole steps as int8, or float16
+    step: float = 1.0
+    is_change: bool = False
 
 
-def save_shipped(path: str | Path, **networks: keras.layers.Layer) -> None:
-    arrays: dict[str, Any] = {key: x.numpy().astype(np.float16) for key, x in named_variables(networks).items()}
-    np.savez_compressed(path, **arrays)
+def _read(name: str) -> tuple[dict[str, _Stored], str]:
+    """A file's arrays, and the digest of those that it was made from."""
+    with _file(name).open("rb") as file, np.load(file) as archive:
+        rest, about, arrays = (
+            {kind: archive[kind] for kind in ("int8", "float16")},
+            json.loads(archive["about"][()]),
+            {},
+        )
+    for key, (kind, size, *others) in about["arrays"].items():
+        values, rest[kind] = np.split(rest[kind], [size])
+        arrays[key] = _Stored(values, *others)
+    return arrays, about["base"]
+
+
+def _write(path: Path, arrays: dict[str, _Stored], base: str) -> None:
+    """Joined, since hundreds of an archive's entries would be a fifth of it."""
+    listed = {key: (str(x.values.dtype), x.values.size, x.step, x.is_change) for key, x in arrays.items()}
+    joined: dict[str, Any] = {
+        kind: np.concatenate(
+            [np.empty(0, kind), *(x.values.ravel() for x in arrays.values() if x.values.dtype == kind)]
+        )
+        for kind in ("int8", "float16")
+    }
+    np.savez_compressed(path, about=json.dumps({"arrays": listed, "base": base}).encode(), **joined)
+
+
+def _assign(arrays: dict[str, _Stored], networks: Networks) -> None:
+    for key, variable in named_variables(networks).items():
+        if key in arrays or not key.endswith(_OPTIONAL):
+            values, step, is_change = arrays[key]
+            variable.assign(values.reshape(variable.shape).astype(np.float32) * step + is_change * variable.numpy())
 
 
 @dataclass(frozen=True)
@@ -65,35 +88,39 @@ class Lineage:
     def load(self, *, own: bool) -> bool:
         """The parents' weights, and the changes too if `own` and they ship. Returns whether they were loaded."""
         for name, networks in self.parents:
-            load_shipped(name, **networks)
+            _assign(_read(name)[0], networks)
         if not (own and _file(self.name).is_file()):
             return False
-        with _file(self.name).open("rb") as file, np.load(file) as arrays:
-            if arrays[_BASE] != self._digest():
-                raise ValueError(f"the weights {self.name} were made from other weights than these; reinstall Perilune")
-        load_shipped(self.name, **self.networks)
+        arrays, base = _read(self.name)
+        if base != self._digest():
+            raise ValueError(f"the weights {self.name} were made from other weights than these; reinstall Perilune")
+        _assign(arrays, self.networks)
         return True
 
-    def save(self, folder: str | Path) -> None:
+    def save(self, folder: str | Path, fineness: float = 1) -> None:
         variables = named_variables(self.networks)
         trained = {key: variable.numpy() for key, variable in variables.items()}
         self.load(own=False)
         inherited = {id(x) for _, networks in self.parents for x in named_variables(networks).values()}
-        arrays: dict[str, Any] = {_BASE: self._digest()}
+        arrays = {}
         for key, variable in variables.items():
-            arrays |= _packed(key, trained[key], variable.numpy() if id(variable) in inherited else None)
+            arrays[key] = _packed(key, trained[key], variable.numpy() if id(variable) in inherited else None, fineness)
             variable.assign(trained[key])
-        np.savez_compressed(Path(folder) / f"{self.name}.npz", **arrays)
+        _write(Path(folder) / f"{self.name}.npz", arrays, self._digest())
 
     def _digest(self) -> str:
         return hashlib.sha256(b"".join(_file(name).read_bytes() for name, _ in self.parents)).hexdigest()
 
 
-def _packed(key: str, values: np.ndarray, start: np.ndarray | None) -> dict[str, Any]:
-    if math.prod(values.shape) < _SMALL:
-        return {key: values.astype(np.float16)}
+def _packed(key: str, values: np.ndarray, start: np.ndarray | None, fineness: float) -> _Stored:
+    # The layers outside a trunk carry the picture itself, so rounding them shows the most.
+    inner = "/trunk/" in key
+    if values.size < _SMALL or (start is None and not inner and values.size < 2 * _LARGE):
+        return _Stored(values.astype(np.float16))
     change = values if start is None else values - start
-    share = _FINE_STEP if start is None or change.size < _LARGE else _COARSE_STEP
-    step = np.float32(max(share * np.sqrt(np.mean(change**2)), abs(change).max() / 127, 1e-12))
-    anew = {key + _ANEW: True} if start is None else {}
-    return {key: np.rint(change / step).astype(np.int8), key + _STEP: step} | anew
+    share = _FINE_STEP if start is None or not inner else _MEDIUM_STEP if change.size < _LARGE else _COARSE_STEP
+    step = min(share * np.sqrt(np.mean(change**2)), _MEDIUM_STEP * np.sqrt(np.mean(values**2)))
+    step = max(step / fineness, abs(change).max() / 127, 1e-12)
+    steps = np.sign(change) * np.floor(abs(change) / step + 0.5 - _DEAD_ZONE)
+    fitted = np.sum(steps * change) / max(np.sum(steps**2), 1)
+    return _Stored(steps.astype(np.int8), float(fitted), start is not None)

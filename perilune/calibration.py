@@ -7,8 +7,7 @@ from concurrent.futures import Executor
 
 import numpy as np
 
-from links import conventional
-from links.conventional import MID_GREY, SETTINGS
+from links.conventional import MID_GREY
 from links.quality import Quality
 from semantic.codecs import stored_psnr
 
@@ -29,11 +28,13 @@ class Calibration:
     def best(self, codec: str, snrs_db: Sequence[tuple[float, ...]], ratio: float) -> str:
         """The one setting with the highest expected PSNR, averaged over `snrs_db`: at each point, each hop's."""
         loss = np.mean([self._loss(snr_db, ratio) for snr_db in snrs_db], axis=0)
-        usable = SETTINGS[: max(1, int(np.count_nonzero(loss < 1)))]
+        usable = self._study.coding.settings[: max(1, int(np.count_nonzero(loss < 1)))]
 
         def gain_over_grey(index: int) -> np.ndarray:
             picture = self._study.picture(index)
-            budgets = np.array([setting.budget(self._study.link.uses(picture.shape, ratio)) for setting in usable])
+            budgets = np.array(
+                [self._study.coding.budget(setting, self._study.link.uses(picture.shape, ratio)) for setting in usable]
+            )
             predicted = self._study.ladder(codec, index).predicted_psnr(picture, budgets).max(axis=0)
             return np.maximum(0, predicted - stored_psnr(picture, np.full_like(picture, MID_GREY)))
 
@@ -42,28 +43,25 @@ class Calibration:
 
     def _measure_loss(self, snrs_db: tuple[float, ...], ratio: float) -> np.ndarray:
         """The share of draws on which each setting fails, from the first setting that fails on each draw."""
-        link = self._study.link
+        link, coding, settings = self._study.link, self._study.coding, self._study.coding.settings
         uses = min(_MAX_USES, int(np.median([link.uses(self._study.picture(i).shape, ratio) for i in self._sample])))
-        symbols = functools.cache(lambda index: conventional.modulate(b"", SETTINGS[index], uses))
+        symbols = functools.cache(lambda index: coding.modulate(b"", settings[index], uses))
 
         def first_failure(draw: int, near: int) -> int:
             @functools.cache
             def fails(index: int) -> bool:
-                if SETTINGS[index].budget(uses) == 0:
+                if coding.budget(settings[index], uses) == 0:
                     return False
-                return (
-                    conventional.deliver(symbols(index), SETTINGS[index], link, snrs_db=snrs_db, seed=_SEED + draw)
-                    is None
-                )
+                return coding.deliver(symbols(index), settings[index], snrs_db=snrs_db, seed=_SEED + draw) is None
 
             # Most draws break close to the same setting, so bracket outward from there.
             low, high, step = near - 1, near, 1
             while low >= 0 and fails(low):
                 low, high, step = max(-1, low - step), low, 2 * step
-            while high < len(SETTINGS) and not fails(high):
-                low, high, step = high, min(len(SETTINGS), high + step), 2 * step
-            return bisect.bisect_left(range(len(SETTINGS)), True, low + 1, high, key=fails)
+            while high < len(settings) and not fails(high):
+                low, high, step = high, min(len(settings), high + step), 2 * step
+            return bisect.bisect_left(range(len(settings)), True, low + 1, high, key=fails)
 
-        near = first_failure(0, len(SETTINGS) // 2)
+        near = first_failure(0, len(settings) // 2)
         failures = np.array(list(self._executor.map(functools.partial(first_failure, near=near), range(_DRAWS))))
-        return np.mean(failures[:, None] <= np.arange(len(SETTINGS)), axis=0)
+        return np.mean(failures[:, None] <= np.arange(len(settings)), axis=0)

@@ -63,7 +63,8 @@ class Display:
         cells |= {
             name: f"{row[name]:.3f}" for name in row if name.endswith(("snr_db", "ebn0_db")) or name == self._axis
         }
-        cells |= {name: f"{row[name]:.4f}" for name in ("ratio", *link.with_intervals) if name in row}
+        cells |= {name: f"{row[name]:.4f}" for name in ("ratio", "share", *link.with_intervals) if name in row}
+        cells |= {"keep": f"{row['keep']:g}"} if isinstance(row.get("keep"), float) else {}
         cells |= {"user": f"{row['user']:g}"} if "user" in row else {}
         cells |= {name: f"{row[name]:d}" for name in (first.trials, first.errors)}
         for rate in link.rates:

@@ -1,11 +1,18 @@
 """The options of `perilune train`, `eval` and `send` for a shared downlink."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from perilune.picture_scenarios import EvalScenario, SendScenario, TrainScenario, default_of, first_learned
+from perilune.picture_scenarios import (
+    EvalScenario,
+    SchemeTraining,
+    SendScenario,
+    TrainScenario,
+    default_of,
+    first_learned,
+)
 from perilune.relay_scenarios import HopSNRs, TwoHops
-from perilune.scenario import lower_case, option
+from perilune.scenario import option
 from perilune.settings import Count, Number, parse_values
 
 _SHARE = "downlink: the first user's part of the channel uses or power"
@@ -27,12 +34,10 @@ class _Shared(TwoHops):
         raise NotImplementedError
 
 
-class DownlinkTraining(_Shared, TrainScenario):
+class DownlinkTraining(_Shared, SchemeTraining):
     snr: Any = default_of(TrainScenario, "snr", "-10:10:1")
     ratio: Any = default_of(TrainScenario, "ratio", None)
     out: Path = default_of(TrainScenario, "out", Path("runs/train-downlink"))
-    scheme: Annotated[str | None, lower_case] = option("The scheme; the link's default if left out.")
-    from_parents: bool = option("Start from the weights that the scheme's own were trained from.", False)
     enhancement: bool = option("cs-mdma: send the enhancement signals.", True)
     share: Any = option(f"{_SHARE}. In training, it is drawn between the lowest and the highest.")
 
@@ -45,14 +50,9 @@ class DownlinkTraining(_Shared, TrainScenario):
     def _recipe(self) -> dict[str, Any]:
         return {"enhancement": self.enhancement, **self._given("scheme")}
 
-    def pretrained(self) -> bool | str:
-        return "parents" if self.from_parents and not self.from_scratch else super().pretrained()
-
     def ratios(self) -> list[float]:
         from links.downlink_schemes import RATIO
 
-        if self.model and (self.scheme or not self.enhancement):
-            raise ValueError("--model brings its own scheme; leave out the options that choose one")
         return parse_values(self.ratio or (self.link().ratio if self.model else RATIO), "ratio")
 
 

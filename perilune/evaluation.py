@@ -14,6 +14,8 @@ import phy
 import semantic
 from links.downlink import Downlink
 from links.latent_link import MIN_RATIO, LatentLink
+from links.lunar import Lunar
+from links.lunar_quality import LunarQuality
 from links.quality import BEST_FIXED, Quality, Scheme
 from links.shared_quality import SharedQuality
 from links.sweepable import Point
@@ -31,6 +33,7 @@ from phy.checks import check_number, whole
 from phy.cores import usable_cores
 
 _FADING_DRAWS = 8
+_STUDIES = {Downlink: SharedQuality, Lunar: LunarQuality}
 
 
 def quality_of(
@@ -46,9 +49,11 @@ def quality_of(
     for file in files:
         semantic.pictures.pixel_count(file)  # names an unreadable one now, not an hour in
     if draws is None:
-        draws = 1 if all(isinstance(hop.air.channel, phy.AWGN) for hop in link.hops) else _FADING_DRAWS
+        draws = (
+            1 if all(isinstance(getattr(hop.air, "channel", None), phy.AWGN) for hop in link.hops) else _FADING_DRAWS
+        )
     identity = {"images": fingerprint(files), "weights": link.fingerprint} | ({"resize": resize} if resize else {})
-    return (SharedQuality if isinstance(link, Downlink) else Quality)(
+    return next((study for kind, study in _STUDIES.items() if isinstance(link, kind)), Quality)(
         link,
         files,
         draws=whole("draws", draws, 1, 10**6),
@@ -68,7 +73,7 @@ def calibrate(
     schemes = [Scheme.parse(name) for name in (scheme.split(",") if isinstance(scheme, str) else scheme)]
     snrs_db = list(map(study.snrs_db, snrs))
     for each, ratio in itertools.product(schemes, ratios):  # whatever is wrong is named before the long part
-        if each.learned:
+        if each.learned not in ("", *study.other_schemes):
             study.learned(each.learned).check_ratio(ratio)
         check_number("ratio", ratio, MIN_RATIO, 1)
     if isinstance(study, SharedQuality) and any(each.code == "ldpc" for each in schemes):
@@ -85,7 +90,9 @@ def calibrate(
                 for snr_db, ratio in itertools.product(snrs_db, ratios):
                     if (str(each), snr_db, ratio) not in study.settings:
                         study.settings[str(each), snr_db, ratio] = calibration.best(each.codec, [snr_db], ratio)
-            names.append(study.learned(each.learned).scheme if each.learned else str(each))
+            names.append(
+                study.learned(each.learned).scheme if each.learned not in ("", *study.other_schemes) else str(each)
+            )
     return names
 
 
@@ -112,7 +119,7 @@ def evaluate(
 
     The channels are `link`'s, and by default so is the ratio. `snr_db` is that of every hop, except those of a relay
     that `uplink_snr_db`, `crosslink_snr_db` or `downlink_snr_db` sets; every combination is run. A downlink
-    also takes `share` and `snr_gap_db`, and gives a row to each user.
+    also takes `share` and `snr_gap_db`, and gives a row to each user. A lunar link takes `keep`.
     `out` and the `options` `seed`, `workers`, `label` and `progress` are as for `sweep`.
     """
     study = (
@@ -141,7 +148,13 @@ def evaluate(
     axes: dict[str, Any] = dict(ranked)
     curve = sweep(study, scheme=schemes, **axes, min_errors=10**15, max_blocks=len(study.files), out=out, **options)
     if out is not None:
-        draw_gallery(study, schemes, snrs, ratios[0], Path(out) / "gallery.png")
+        draw_gallery(
+            study,
+            schemes,
+            [at | {name: x[0] for name, x in more.items()} for at in snrs],
+            ratios[0],
+            Path(out) / "gallery.png",
+        )
         if sum(len(values) > 1 for values in by_name.values()) > 1:
             draw_surface(curve, ratios[0], Path(out) / "surface.png")
         if len(more.get("share", ())) > 1:

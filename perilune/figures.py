@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 
 from perilune.curve import Curve
 from perilune.folder import write_atomically
+from perilune.landing_figure import draw_outcomes
 from perilune.quality_figure import draw_quality
 from perilune.reading import RATES, load
 
@@ -21,6 +22,7 @@ _TITLES = {
     "uplink_snr_db": "Uplink SNR (dB)",
     "downlink_snr_db": "Downlink SNR (dB)",
     "ratio": "Bandwidth ratio",
+    "keep": "Keep ratio δ",
     "share": "Share of user 1",
     "snr_gap_db": "SNR gap (dB)",
     "bler": "Block error rate",
@@ -28,6 +30,7 @@ _TITLES = {
     "index_error_rate": "Index error rate",
     "symbol_error_rate": "Symbol error rate",
 }
+_DRAWN_BY = {"psnr_db": draw_quality, "perfect": draw_outcomes, "accuracy": draw_outcomes}
 _MARKERS = "osD^PX*"
 _FORMATS = ("png", "pdf", "svg", "eps", "jpg")
 
@@ -54,15 +57,15 @@ def plot(
         if axis not in curve.columns:
             raise ValueError(f"{curve.label} has no column {axis}; choose another axis")
 
-    pictures = {"psnr_db" in curve.columns for curve in loaded}
-    if len(pictures) > 1:
-        raise ValueError("error rates and picture quality cannot share a plot")
+    kinds = {next((draw for name, draw in _DRAWN_BY.items() if name in curve.columns), None) for curve in loaded}
+    if len(kinds) > 1:
+        raise ValueError("error rates, picture quality and landings cannot share a plot")
 
     if path is None:
         from matplotlib.pyplot import figure as new_figure
     figure = (Figure if path else new_figure)(figsize=(11, 5 + 0.1 * len(loaded)), layout="constrained")
-    if pictures == {True}:
-        legend = draw_quality(figure, loaded, _distinct_labels(loaded), axis, _TITLES.get(axis, axis))
+    if draw := kinds.pop():
+        legend = draw(figure, loaded, _distinct_labels(loaded), axis, _TITLES.get(axis, axis))
     else:
         legend = _draw_rates(figure, [each for curve in loaded for each in _by_user(curve)], axis, theory)
     texts = figure.legend(

@@ -16,6 +16,8 @@ _RESULTS = (
     "quality.csv",
     "quality.png",
     "gallery.png",
+    "landings.csv",
+    "sites.csv",
     "history.csv",
     "model.keras",
     "checkpoint.npz",

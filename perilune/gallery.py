@@ -38,8 +38,13 @@ def draw_gallery(study: Quality, schemes: Sequence[str], snrs: Sequence[Point], 
     show(0, 0, picture, study.files[0].name)
     for row, scheme in enumerate(schemes):
         for column, axes in enumerate(shown, 1):
-            received = study.sender(study.point(scheme=scheme, ratio=ratio, **axes), 0).receive(0)
+            sender = study.sender(study.point(scheme=scheme, ratio=ratio, **axes), 0)
+            received = sender.receive(0)
             at = ", ".join(f"{snr_db:g}" for snr_db in dict.fromkeys(study.snrs_db(axes)))
             score = "lost" if received is None else f"PSNR {stored_psnr(picture, received):.1f} dB"
             show(row, column, or_mid_grey(received, picture), f"{scheme} at {at} dB: {score}")
+            if sender.dropped is not None and sender.dropped.any():  # hatched, so that the kept tokens stand clear
+                extent = (*panels[row, column].get_xlim(), *panels[row, column].get_ylim())
+                look = {"levels": [0.5, 1.5], "colors": "none", "hatches": ["///"], "origin": "upper"}
+                panels[row, column].contourf(sender.dropped, extent=extent, **look).set_edgecolor("C1")
     save_figure(figure, path)

@@ -34,6 +34,10 @@ class _Transmitter(Scenario):
 
 
 class PictureOptions(AirOptions, AmplifierOptions, _Transmitter):
+    def pictures(self, source: Path) -> Path:
+        """Where the pictures of `source` are, as this kind of link takes them."""
+        return source
+
     def link(self, **options: Any) -> Any:
         """The networks of `--model` or the shipped ones, on the channel that the options name."""
         import links
@@ -49,8 +53,9 @@ class _Training(Scenario):
     resize: str | None = option(_RESIZE)
     minutes: Number = option("The time in training steps, counting earlier runs in the same folder.", 10.0, gt=0)
     preset: Annotated[Literal["compact", "deepjscc", "swinjscc"], lower_case] = option(
-        "compact, deepjscc or swinjscc; for a relay, compact or paper.", "compact"
+        "compact, deepjscc or swinjscc; for relay and lunar, compact or paper.", "compact"
     )
+    skip_stage: str | None = option("A stage of training to leave out, as the run prints its name.")
     from_scratch: bool = option("Do not start from the shipped weights.", False)
     snr: Any = option("Each picture's SNR in dB is one of these; repeat a value to stress it.", "-10:20:1")
     ratio: Any = option("The same for the bandwidth ratio.", "1/48,1/32,1/24,1/16,1/12,1/8,1/6")
@@ -61,15 +66,37 @@ class _Training(Scenario):
         "The peak; 2e-3 from scratch, 6e-4 from another link's weights, and 2e-4 otherwise if left out.", gt=0, le=1
     )
     seed: Count = option("The run's seed.", 0, ge=0, lt=2**31 - 1)
+    label: str | None = option("The run's name; in a file of several runs, also its folder's.")
     out: Path = option("The run's folder.", Path("runs/train-direct"))
 
 
+# These choose the networks or their first weights, which a saved model brings with it.
+_OF_NEW_NETWORKS = (
+    "preset from_scratch from_parents scheme estimator film transmission_weight quantisation_weight enhancement steps "
+    "codewords codeword_size"
+).split()
+
+
 class TrainScenario(PictureOptions, _Training):
+    def check_start(self) -> None:
+        if self.model and (given := self.model_fields_set.intersection(_OF_NEW_NETWORKS)):
+            raise ValueError(f"--model brings its own networks and weights; leave out --{min(given).replace('_', '-')}")
+
     def pretrained(self) -> bool | str:
         return not self.from_scratch
 
     def ratios(self) -> list[float]:
         return parse_values(self.ratio, "ratio")
+
+
+class SchemeTraining(TrainScenario):
+    """Of a link with several learned schemes."""
+
+    scheme: Annotated[str | None, lower_case] = option("The scheme; the link's default if left out.")
+    from_parents: bool = option("Start from the weights that the scheme's own were trained from.", False)
+
+    def pretrained(self) -> bool | str:
+        return "parents" if self.from_parents and not self.from_scratch else super().pretrained()
 
 
 class _Baselines(Scenario):
@@ -96,6 +123,9 @@ class EvalScenario(PictureOptions, _Baselines, _Evaluation):
     def snrs(self) -> dict[str, Any]:
         return {"snr_db": self.snr}
 
+    def chosen_ratio(self) -> Any:
+        return self.ratio
+
 
 class _Sending(Scenario):
     scheme: str = option(f"One of {SCHEMES}.", "semantic")
@@ -106,4 +136,5 @@ class _Sending(Scenario):
 
 
 class SendScenario(PictureOptions, _Baselines, _Sending):
-    pass
+    def chosen_ratio(self) -> Any:
+        return self.ratio

@@ -53,13 +53,13 @@ def _held_columns(curve: Curve, axis: str) -> list[str]:
     """Those that tell one line from another."""
 
     def differs(name: str) -> bool:
-        if name in ("share", "snr_gap_db"):
+        if name in ("share", "snr_gap_db", "keep"):
             return len({(row["scheme"], row[name]) for row in curve.rows}) > len(set(curve["scheme"]))
         if name == "downlink_snr_db" and "user" in curve.columns:  # a gap shifts all but the last user's
             return any(row[name] != row[axis] for row in curve.rows if row["user"] == max(curve["user"]))
         return not np.array_equal(curve[name], curve[axis])
 
-    names = ("ratio", *_HOPS, "share", "snr_gap_db")
+    names = ("ratio", *_HOPS, "share", "snr_gap_db", "keep")
     held = [name for name in names if name != axis and name in curve.columns and differs(name)]
     held += ["snr_db"] if axis == "ratio" and not held and "snr_db" in curve.columns else []
     return held + ["user"] * ("user" in curve.columns)

@@ -24,18 +24,37 @@ _COUNTS = (
     "symbol_errors",
     "transmissions",
     "lost",
+    "episodes",
+    "queries",
 )
-_FRACTIONS = (*sorted(RATES), *(rate + end for rate in sorted(RATES) for end in ("_low", "_high")))
+_OUTCOMES = ("perfect", "imperfect", "crash", "accuracy")
+_LANDING = tuple(name + end for name in ("reward", "mean_delta") for end in ("", "_low", "_high"))
+_RATES = (*sorted(RATES), *_OUTCOMES)
+_FRACTIONS = (*_RATES, *(rate + end for rate in _RATES for end in ("_low", "_high")))
 _TEXTS = ("scheme", "setting")
 _QUALITY = tuple(name + end for name in ("psnr_db", "ms_ssim", "lost_fraction") for end in ("", "_low", "_high"))
 _ON_BOARD = ("onboard_parameters", "onboard_gflops", "onboard_run_time_s")
-_MAY_BE_EMPTY = (*_QUALITY[1:], "papr_db", "power", "parameters", "gflops", *_ON_BOARD, "run_time_s", "seconds")
+_OF_CODEBOOKS = ("codebook_values", "search_multiplications")
+_MAY_BE_EMPTY = (
+    *_QUALITY[1:],
+    *_LANDING,
+    "touchdown_mps",
+    "papr_db",
+    "power",
+    "parameters",
+    "gflops",
+    *_ON_BOARD,
+    *_OF_CODEBOOKS,
+    "run_time_s",
+    "seconds",
+)
 _COLUMNS = (
     "scheme",
     "snr_db",
     "ebn0_db",
     "user",
     "share",
+    "keep",
     "snr_gap_db",
     "ratio",
     "uplink_snr_db",
@@ -48,8 +67,8 @@ _COLUMNS = (
     *_MAY_BE_EMPTY,
     "setting",
 )
-_MEASURES = (*RATES, "psnr_db")
-_TABLES = ("curve.csv", "quality.csv")
+_MEASURES = (*RATES, "psnr_db", "perfect", "accuracy")
+_TABLES = ("curve.csv", "quality.csv", "landings.csv", "sites.csv")
 _GROUPED = re.compile(r"\d{1,3}([,.' \xa0\u202f])\d{3}(\1\d{3})*")
 
 
@@ -58,9 +77,7 @@ def load(path: str | Path) -> Curve:
     path = Path(path)
     table = next((path / name for name in _TABLES if (path / name).is_file()), path)
     if not table.is_file():
-        raise ValueError(
-            f"{table} has no curve.csv or quality.csv, or does not exist; give a run's folder or a CSV file"
-        )
+        raise ValueError(f"{table} has no table, or does not exist; give a run's folder or a CSV file")
     rows = _read_table(table)
     label, axis, references = (path.resolve().name.removesuffix(".csv"), next(a for a in AXES if a in rows[0]), [])
     if table.name in _TABLES and table.with_name(RECORD).exists():
@@ -111,6 +128,8 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
 
 
 def _cell(name: str, text: str) -> Any:
+    if name == "keep" and text.isalpha():
+        return text  # a rule
     if name in _TEXTS or (name in _MAY_BE_EMPTY and not text):
         return text if name in _TEXTS else math.nan
     # Only counts are large enough to be grouped, so a comma in any other column is a decimal mark.

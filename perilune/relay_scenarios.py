@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from perilune.picture_scenarios import (
     EvalScenario,
     PictureOptions,
+    SchemeTraining,
     SendScenario,
     TrainScenario,
     default_of,
@@ -79,13 +80,11 @@ class _Sized(Scenario):
         return {"scheme": "sfsc" if self.preset == "paper" else "soft", "preset": self.preset} | first_learned(schemes)
 
 
-class RelayTraining(_Hops, TrainScenario):
+class RelayTraining(_Hops, SchemeTraining):
     preset: Preset = default_of(TrainScenario, "preset", "compact")  # type: ignore[assignment]
     snr: Any = default_of(TrainScenario, "snr", "-10:10:1")
     ratio: Any = default_of(TrainScenario, "ratio", None)
     out: Path = default_of(TrainScenario, "out", Path("runs/train-relay"))
-    scheme: Annotated[str | None, lower_case] = option("The scheme; the link's default if left out.")
-    from_parents: bool = option("Start from the weights that the scheme's own were trained from.", False)
     estimator: Annotated[str | None, lower_case] = option("relay: reinmax, straight-through or gumbel-softmax.")
     film: bool = option("sfsc: tell the forwarder and the restorer the SNR.", True)
     transmission_weight: Number | None = option("sfsc: of the transmission loss; 0.3 if left out.")
@@ -95,14 +94,9 @@ class RelayTraining(_Hops, TrainScenario):
         scheme = self.scheme or ("sfsc" if self.preset == "paper" else "soft")
         return {"scheme": scheme, "film": self.film, **self._given(*_RECIPE)}
 
-    def pretrained(self) -> bool | str:
-        return "parents" if self.from_parents and not self.from_scratch else super().pretrained()
-
     def ratios(self) -> list[float]:
         from links.relay_schemes import Recipe
 
-        if self.model and (self._given("scheme", *_RECIPE) or not self.film):
-            raise ValueError("--model brings its own scheme; leave out the options that choose one")
         if self.ratio is None and self.model:
             return parse_values(self.link().ratio, "ratio")
         return parse_values(self.ratio or Recipe(preset=self.preset, **self._recipe()).default_ratio, "ratio")

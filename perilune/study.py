@@ -24,6 +24,10 @@ from phy.cores import usable_cores
 _CHECKPOINT_SECONDS = 1.0
 
 
+class Names(list[str]):
+    """An axis whose values are text, as the schemes are."""
+
+
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C stopped a sweep. `curve` is what it had by then."""
 
@@ -63,7 +67,10 @@ def sweep(
         Effort, min_errors=min_errors, max_blocks=max_blocks, max_seconds=max_seconds, seed=seed, workers=workers
     )
     stopping = Stopping(effort.min_errors, effort.max_blocks, effort.max_seconds)
-    values = {name: list(given) if name == "scheme" else parse_values(given, name) for name, given in axes.items()}
+    values = {
+        name: list(given) if name == "scheme" or isinstance(given, Names) else parse_values(given, name)
+        for name, given in axes.items()
+    }
     asked = [link.point(**dict(zip(values, at, strict=True))) for at in itertools.product(*values.values())]
     points = {point_key(point): json.loads(point_key(point)) for point in asked}
     keep_freed_memory()

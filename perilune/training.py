@@ -23,6 +23,7 @@ from perilune.engine import keep_freed_memory
 from perilune.picture_scenarios import TrainScenario
 from perilune.record import Record, environment
 from perilune.settings import parse_values
+from phy.checks import check_choice
 from semantic.metrics import MS_SSIM_MIN_SIZE
 from semantic.optimizer import Muon
 
@@ -43,10 +44,11 @@ class _State:
 
 def train(scenario: TrainScenario) -> list[dict[str, float]]:
     """Returns the history. `model.keras` is the link at its best validation loss, which may be the starting one."""
+    scenario.check_start()
     snr_db, ratio = parse_values(scenario.snr, "snr"), scenario.ratios()
-    files, held_out = training_data.files_of(scenario.images, scenario.validation)
-    if scenario.model and (scenario.from_scratch or "preset" in scenario.model_fields_set):
-        raise ValueError("--model brings its own networks and weights; leave out --preset and --from-scratch")
+    files, held_out = training_data.files_of(
+        scenario.pictures(scenario.images), scenario.validation and scenario.pictures(scenario.validation)
+    )
     if scenario.loss == "ms-ssim" and scenario.crop < MS_SSIM_MIN_SIZE:
         raise ValueError(f"MS-SSIM needs a --crop of at least {MS_SSIM_MIN_SIZE}")
     crops = semantic.image_dataset(
@@ -61,8 +63,8 @@ def train(scenario: TrainScenario) -> list[dict[str, float]]:
         options |= {"preset": scenario.preset, "pretrained": scenario.pretrained()}  # type: ignore[dict-item]
     model = _compiled(scenario, options)
     record = Record(
-        label=f"{model.name} link, {model.path_label}",
-        link=scenario.model_dump(mode="json", exclude={"images", "validation", "minutes", "out", "model"})
+        label=scenario.label or f"{model.name} link, {model.path_label}",
+        link=scenario.model_dump(mode="json", exclude={"images", "validation", "minutes", "label", "out", "model"})
         | {"type": "Training", "snr": snr_db, "ratio": ratio}
         | {
             name: training_data.fingerprint(paths)
@@ -118,6 +120,9 @@ class _Run:
         self._stages = (
             model.stages() if scenario.model is None and (fresh or not model.trained) else model.stages()[-1:]
         )
+        if scenario.skip_stage:
+            check_choice("skip_stage", scenario.skip_stage, [name for name, _ in self._stages[:-1]] or ["left out"])
+            self._stages = [stage for stage in self._stages if stage[0] != scenario.skip_stage]
         self._variables = [*model.learned_weights(), *model.optimizer.variables]
         self.state = self._load_checkpoint() if (self._out / CHECKPOINT).exists() else _State()
         self._saved_at_s = self.state.seconds
@@ -175,7 +180,7 @@ class _Run:
             "val_loss": float(self.model.loss(pictures, decoded)),
             "val_psnr": float(np.mean(semantic.psnr(pictures, decoded))),
         }
-        terms = [metric.name for metric in self.model.metrics if metric.name.endswith("_loss")]
+        terms = [metric.name for metric in self.model.metrics if metric.name.endswith(("_loss", "_usage"))]
         row |= {name: float(np.mean([logs[name] for logs in recent] or np.nan)) for name in terms}
         if all(row["val_loss"] < earlier["val_loss"] for earlier in self.state.history):
             self._save_model()

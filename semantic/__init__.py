@@ -1,6 +1,6 @@
 """Pictures. Tensors are float (batch, height, width, 1 or 3) in [0, 1]; files are read as uint8.
 
-- Files: `load_picture`, `save_picture`, `picture_files`; `image_dataset` for `fit`.
+- Files: `load_picture`, `save_picture`, `picture_files`, `cut_tiles`; `image_dataset` for `fit`.
 - Networks: `CompactEncoder`, `DeepJSCCEncoder`, `SwinEncoder` and their decoders; `PRESETS` names the pairs.
   `SoftForwarder` is a satellite's. `Constellation` rounds symbols to fixed points, and `Choice` picks a category
   with `reinmax` or another gradient. `count_flops` counts a network's work.

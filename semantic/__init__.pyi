@@ -22,3 +22,4 @@ from .pictures import load_picture as load_picture
 from .pictures import picture_files as picture_files
 from .pictures import save_picture as save_picture
 from .quantisers import Constellation as Constellation
+from .tiles import cut_tiles as cut_tiles

@@ -61,16 +61,30 @@ def picture_files(source: str | Path, splits: Sequence[str] = ()) -> list[Path]:
 
 
 @contextmanager
-def _opened(path: str | Path) -> Iterator[Image.Image]:
+def _allowing(pixels: int) -> Iterator[None]:
+    """Pillow's own limit is a global one."""
+    usual = Image.MAX_IMAGE_PIXELS
+    if pixels > MAX_PIXELS:
+        Image.MAX_IMAGE_PIXELS = pixels
+    try:
+        yield
+    finally:
+        Image.MAX_IMAGE_PIXELS = usual
+
+
+@contextmanager
+def opened(path: str | Path, limit: int = MAX_PIXELS) -> Iterator[Image.Image]:
     with Path(path).open("rb") as file:
         try:
-            with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning), _allowing(limit):
                 image = Image.open(file, formats=_FORMATS)
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
+                if image.width * image.height > limit:
+                    raise Image.DecompressionBombError
+                if limit > MAX_PIXELS:
+                    image.load()  # TIFF checks the size again here
             yield image
         except Image.DecompressionBombError:
-            raise ValueError(f"{path} has more than {MAX_PIXELS // 10**6} megapixels") from None
+            raise ValueError(f"{path} has more than {limit // 10**6} megapixels") from None
         except Image.UnidentifiedImageError:
             raise ValueError(f"{path} is not a picture that can be read") from None
         except (OSError, SyntaxError, EOFError, ValueError, RuntimeError) as error:
@@ -79,7 +93,7 @@ def _opened(path: str | Path) -> Iterator[Image.Image]:
 
 def pixel_count(path: str | Path) -> int:
     """From the header alone."""
-    with _opened(path) as image:
+    with opened(path) as image:
         return image.width * image.height
 
 
@@ -98,17 +112,21 @@ def load_picture(path: str | Path, resize: str | None = None) -> np.ndarray:
 
 
 def _upright(path: str | Path) -> np.ndarray:
-    with _opened(path) as image:
+    with opened(path) as image:
         ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith(("I", "F")):
-            return _deep_grey(image)
-        if image.mode in ("CMYK", "LAB") and "icc_profile" in image.info:
-            profile = io.BytesIO(image.info["icc_profile"])
-            image = ImageCms.profileToProfile(image, profile, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
-        grey = image.mode in ("1", "L", "LA")
-        if image.has_transparency_data:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        return from_image(image.convert("L" if grey else "RGB"))
+        return as_viewed(image)
+
+
+def as_viewed(image: Image.Image) -> np.ndarray:
+    if image.mode.startswith(("I", "F")):
+        return _deep_grey(image)
+    if image.mode in ("CMYK", "LAB") and "icc_profile" in image.info:
+        profile = io.BytesIO(image.info["icc_profile"])
+        image = ImageCms.profileToProfile(image, profile, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
+    grey = image.mode in ("1", "L", "LA")
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return from_image(image.convert("L" if grey else "RGB"))
 
 
 def _deep_grey(image: Image.Image) -> np.ndarray:

@@ -10,6 +10,11 @@ settings.load_profile("quick")
 SHARED = Path(__file__).parents[2] / "shared"
 
 
+@pytest.fixture(autouse=True)
+def _short_validation(monkeypatch):
+    monkeypatch.setattr("perilune.training_data._MIN_VALIDATION_CASES", 4)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """A function from a path under ../shared to that path; the test is skipped where it is absent."""

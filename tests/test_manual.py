@@ -46,6 +46,31 @@ def test_a_scenario_gives_a_falling_curve(scenario):
     assert curves[0][0] > 5 * min(ber[-1] for ber in curves)
 
 
+def of_a_paper(scenario):
+    """One with a training file beside it evaluates the models that this makes, which takes minutes."""
+    training = scenario.with_stem(f"{scenario.stem}_training")
+    options = {"id": f"{scenario.parent.name}/{scenario.stem}", "marks": [pytest.mark.slow] * training.exists()}
+    return pytest.param(scenario, training, **options)
+
+
+def command_of(scenario):
+    """Its first line, up to the pictures."""
+    return scenario.read_text().removeprefix("# perilune ").split(" --images")[0].split()
+
+
+@pytest.mark.parametrize(
+    ("scenario", "training"),
+    [of_a_paper(path) for path in sorted(ROOT.glob("examples/*/*.toml")) if not path.stem.endswith("_training")],
+)
+def test_a_papers_scenario_gives_rising_quality(scenario, training):
+    if training.exists():
+        assert main([*command_of(training), "--images", "photos", "--minutes", "0.001"]) == 0
+    assert main([*command_of(scenario), *"--images photo.png --resize 64x64 --draws 1 --out run".split()]) == 0
+    curves = list(map(perilune.load, Path("run").rglob("quality.csv")))
+    assert len(curves) == max(1, scenario.read_text().count("[[runs]]"))
+    assert training.exists() or curves[0]["psnr_db"][0] + 3 < curves[0]["psnr_db"].max()
+
+
 # Scripts that take arguments are run by tests/hil.
 SCRIPTS = [path for path in sorted(ROOT.glob("examples/*.py")) if "argparse" not in path.read_text()]
 

@@ -40,8 +40,8 @@ def picture_bursts(
     from semantic.pictures import as_picture
 
     picture, link = as_picture(picture), link or _shipped()
-    if len(link.hops) > 1:
-        raise ValueError("the modem is one hop; give it a direct link")
+    if link.scheme != "semantic":
+        raise ValueError("the modem is one hop of plain symbols; give it a direct link")
     (snr_db,), ratio = link.nominal(snr_db, ratio)
     whole("a picture's longer side", max(picture.shape), 1, 2**16 - 1)
     details = _DETAILS.pack(*picture.shape, ratio or 0, round(100 * snr_db), bytes.fromhex(link.fingerprint)[:5])

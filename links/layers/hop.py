@@ -65,7 +65,7 @@ class Hop(keras.layers.Layer):
     def carry(self, sent: Transmission, snr_db: Any, seed: Any = None) -> Transmission:
         """As `send` if there is a seed, and otherwise as `call`."""
         if seed is not None:
-            sent = sent._replace(symbols=sent.symbols[:, : int(sent.uses[0])])
+            sent = sent._replace(symbols=sent.symbols[:, : int(ops.max(sent.uses))])
         received = heard(*self._cross(with_side(sent), sent.uses, snr_db, seed), sent.payload_uses, sent.uses)
         return received._replace(side=straight_through(sent.side, received.side))
 
@@ -118,6 +118,16 @@ class Hop(keras.layers.Layer):
         symbols, variance = channel(out.pairs())
         kept = ops.clip(gain.power(), 1e-6, 1)
         return (IQ.of(symbols) * gain.conjugate() * (1 / kept)).pairs(), (variance + 1 - kept) / kept
+
+
+class HopOptions(NamedTuple):
+    """Those of `hop_on` that all hops of a link share."""
+
+    amplifier: phy.Amplifier | None
+    ofdm: phy.OFDM | None
+    csi: str
+    csi_error_db: float | None
+    interferer: phy.Interferer | None
 
 
 def hop_on(channel: Any, *, amplifier: Any, seed: int | None, name: str = "hop", **air: Any) -> Hop:

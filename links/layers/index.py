@@ -117,10 +117,8 @@ class IndexLayer(keras.layers.Layer):
             raise TypeError(f"air must be a phy.PortAir or a phy.SubcarrierAir; got {air!r}")
         self.air, self.mapper, self.seed = air, air.mapper(modulation), seed
         self.carriers = _Ports(air, seed) if isinstance(air, phy.PortAir) else _Subcarriers(air, seed)
-        levels, points = self.mapper.modulation.axis_levels, self.mapper.modulation.points
-        # A square QAM is two axes of levels, and any other constellation one axis of points: (axes, levels, 2).
-        self._axes = to_pairs(points[None] if levels is None else np.array([levels, 1j * levels]))
-        self._placed = np.eye(self.mapper.carriers, dtype=np.float32)[self.mapper.patterns]
+        self._axes = self.axes_of(self.mapper.modulation)
+        self.placed = np.eye(self.mapper.carriers, dtype=np.float32)[self.mapper.patterns]
         self.built = True
 
     def call(self, bits: Any, snr_db: Any) -> Detection:
@@ -138,39 +136,51 @@ class IndexLayer(keras.layers.Layer):
             bits[..., mapper.index_bits :], (batch, slots, mapper.active, mapper.modulation.bits_per_symbol)
         )
         points = ops.take(to_pairs(mapper.modulation.points), _number(labels), axis=0)
-        placed = ops.take(self._placed, _number(bits[..., : mapper.index_bits]), axis=0)
+        placed = ops.take(self.placed, _number(bits[..., : mapper.index_bits]), axis=0)
         return ops.sum(placed[..., None] * points[:, :, :, None], axis=2)
+
+    @staticmethod
+    def axes_of(modulation: phy.Modulation) -> np.ndarray:
+        """A square QAM is two axes of levels, and any other constellation one axis of points: (axes, levels, 2)."""
+        levels = modulation.axis_levels
+        return to_pairs(modulation.points[None] if levels is None else np.array([levels, 1j * levels]))
+
+    def likelihood(self, symbols: Any, variance: Any) -> Any:
+        """Its logarithm for each level against silence, (batch, slots, carriers, axes, levels)."""
+        closeness = ops.einsum("bsci,ali->bscal", symbols, 2 * self._axes) - (self._axes**2).sum(axis=-1)
+        return closeness / ops.clip(variance, 1e-25, 1e25)[..., None, None]
+
+    def _in_order(self, values: Any) -> Any:
+        """(batch, slots, active, axes, bits of an axis) to the slot's order, in which the axes alternate."""
+        bits = self.mapper.bits_per_slot - self.mapper.index_bits
+        return ops.reshape(ops.swapaxes(values, 3, 4), (*ops.shape(values)[:2], bits))
+
+    def bits_of(self, pattern: Any, levels: Any) -> Any:
+        """Of patterns (batch, slots) and levels (batch, slots, active, axes)."""
+        of_patterns, of_levels = (_digits(x).astype(np.float32) for x in (len(self.placed), self._axes.shape[1]))
+        labels = self._in_order(ops.take(of_levels, levels, axis=0))
+        return ops.concatenate([ops.take(of_patterns, pattern, axis=0), labels], axis=-1)
 
     def detect(self, symbols: Any, variance: Any) -> tuple[Any, Any]:
         """As `phy.IndexModulation.detect` and `demap`: bits and LLRs."""
-        (axes, levels, _), (batch, slots) = self._axes.shape, ops.shape(variance)[:2]
-        closeness = ops.einsum("bsci,ali->bscal", symbols, 2 * self._axes) - (self._axes**2).sum(axis=-1)
-        likelihood = closeness / ops.clip(variance, 1e-25, 1e25)[..., None, None]
-        members, of_patterns, of_levels = self._placed.sum(axis=1).T, _digits(len(self._placed)), _digits(levels)
-
-        def in_order(values: Any) -> Any:
-            """(batch, slots, active, axes, bits of an axis) to the slot's order, in which the axes alternate."""
-            return ops.reshape(
-                ops.swapaxes(values, 3, 4), (batch, slots, self.mapper.active * axes * of_levels.shape[1])
-            )
-
+        likelihood, members = self.likelihood(symbols, variance), self.placed.sum(axis=1).T
+        of_patterns, of_levels = _digits(len(self.placed)), _digits(self._axes.shape[1])
         winner = ops.argmax(ops.matmul(ops.sum(ops.max(likelihood, axis=-1), axis=-1), members), axis=-1)
-        each = ops.take(of_levels.astype(np.float32), ops.argmax(likelihood, axis=-1), axis=0)
-        labels = ops.einsum("bskc,bscam->bskam", ops.take(self._placed, winner, axis=0), each)
-        hard = ops.concatenate([ops.take(of_patterns.astype(np.float32), winner, axis=0), in_order(labels)], axis=-1)
+        active = ops.take(self.mapper.patterns.astype(np.int32), winner, axis=0)[..., None]
+        hard = self.bits_of(winner, ops.take_along_axis(ops.argmax(likelihood, axis=-1), active, axis=2))
 
         weights = (
             ops.softmax(ops.matmul(ops.sum(ops.logsumexp(likelihood, axis=-1), axis=-1), members))
-            if len(self._placed) > 1
+            if len(self.placed) > 1
             else ops.ones_like(variance[..., :1])
         )
         given = _probabilities(ops.softmax(likelihood), of_levels)
-        mixed = ops.einsum("bskc,bscamv->bskamv", ops.einsum("bsp,pkc->bskc", weights, self._placed), given)
+        mixed = ops.einsum("bskc,bscamv->bskamv", ops.einsum("bsp,pkc->bskc", weights, self.placed), given)
         index, label = (
             ops.log(chances[..., 1] + _MIN_PROBABILITY) - ops.log(chances[..., 0] + _MIN_PROBABILITY)
             for chances in (_probabilities(weights, of_patterns), mixed)
         )
-        return hard, ops.concatenate([index, in_order(label)], axis=-1)
+        return hard, ops.concatenate([index, self._in_order(label)], axis=-1)
 
     def get_config(self) -> dict[str, Any]:
         parts = {"air": self.air, "modulation": self.mapper.modulation}

@@ -12,6 +12,7 @@ from perilune.cli import iq
 from perilune.cli.ber import ber
 from perilune.cli.demo import demo
 from perilune.cli.evaluate import evaluate
+from perilune.cli.lunar import land, latency, sites, train_lander
 from perilune.cli.orbit import orbit
 from perilune.cli.plot import plot
 from perilune.cli.send import send
@@ -27,6 +28,10 @@ app.command()(ber)
 app.command()(train)
 app.command("eval")(evaluate)
 app.command()(send)
+app.command()(land)
+app.command()(sites)
+app.command()(latency)
+app.command()(train_lander)
 app.command()(plot)
 app.command()(orbit)
 app.add_typer(iq.app, name="iq")

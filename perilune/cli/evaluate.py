@@ -35,11 +35,11 @@ def _run(options: EvalScenario) -> tuple["perilune.Curve", Path]:
     from perilune import evaluation
 
     study = evaluation.quality_of(
-        model, options.images, **options.model_dump(include={"draws", "avif_speed", "resize"})
+        model, options.pictures(options.images), **options.model_dump(include={"draws", "avif_speed", "resize"})
     )
     out = options.out or default_folder(Path("runs"), study, options.seed, prefix="eval ")
     with resumable(out):
-        effort = options.model_dump(include={"scheme", "ratio", "seed", "workers", "label"})
-        curve = evaluation.evaluate(study, out=out, **snrs, **effort)
+        effort = options.model_dump(include={"scheme", "seed", "workers", "label"})
+        curve = evaluation.evaluate(study, out=out, ratio=options.chosen_ratio(), **snrs, **effort)
     print(f"Wrote quality.csv, its plots and run.json to {out}")
     return curve, out

@@ -18,15 +18,23 @@ def default_folder(parent: Path, link: Any, seed: int, prefix: str = "") -> Path
     return parent / f"{slug(f'{prefix}{link}')}-{digest[:6]}"
 
 
+def in_own_folders(scenarios: Sequence[Any], path: Path | None) -> list[Any]:
+    """Several runs of a file each get a folder within the output's, which by default is named after the file."""
+    if path is None or len(scenarios) == 1:
+        return list(scenarios)
+    out = scenarios[0].out if "out" in scenarios[0].model_fields_set else Path("runs") / path.stem
+    return [scenario.model_copy(update={"out": out / slug(scenario.label)}) for scenario in scenarios]
+
+
 def run_all(
     scenarios: Sequence[Any], path: Path | None, run: Callable[[Any], "perilune.Curve"], plot: str
 ) -> Path | None:
-    """Each of a file's runs gets a folder within the output's, which is returned, and all of them one plot."""
-    if path is None or len(scenarios) == 1:
-        run(scenarios[0])
+    """Several runs get one plot, and the folder that holds it is returned."""
+    scenarios = in_own_folders(scenarios, path)
+    curves, out = list(map(run, scenarios)), scenarios[0].out
+    if len(curves) == 1:
         return None
-    out = scenarios[0].out or Path("runs") / path.stem
-    curves = [run(scenario.model_copy(update={"out": out / slug(scenario.label)})) for scenario in scenarios]
+    out = out.parent
     perilune.plot(curves, out / plot, theory=getattr(scenarios[0], "theory", False))
     print(f"Wrote {out / plot}")
     return out

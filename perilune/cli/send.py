@@ -26,7 +26,7 @@ def send(
     options = resolve(SENDING[link], None, given(flags))
     out, ratios = (
         options.out or Path(f"{picture.stem}-received.png"),
-        options.ratio and parse_values(options.ratio, "ratio"),
+        options.chosen_ratio() and parse_values(options.chosen_ratio(), "ratio"),
     )
     if len(ratios or ()) > 1 or "," in options.scheme:
         raise ValueError("send takes one ratio and one scheme; eval compares several")

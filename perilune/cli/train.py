@@ -4,14 +4,19 @@ from typing import Any
 
 from perilune.cli.flags import ScenarioArgument, flags_from, given
 from perilune.cli.link_kinds import TRAINING, LinkArgument
-from perilune.cli.runs import resumable
-from perilune.scenario import resolve
+from perilune.cli.runs import in_own_folders, resumable
+from perilune.picture_scenarios import TrainScenario
+from perilune.scenario import resolve_runs
 
 
 @flags_from(*TRAINING.values())
 def train(link: LinkArgument, scenario: ScenarioArgument = None, **flags: Any) -> None:
     """Train a picture link on a folder of pictures. Run it again to resume, or with more --minutes."""
-    options = resolve(TRAINING[link], scenario, given(flags))
+    for options in in_own_folders(resolve_runs(TRAINING[link], scenario, given(flags)), scenario):
+        _train(options)
+
+
+def _train(options: TrainScenario) -> None:
     import phy.sionna_runtime  # noqa: F401  (starts TensorFlow quietly)
     from perilune import training
 

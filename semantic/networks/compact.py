@@ -39,7 +39,7 @@ def _patch_basis() -> tuple[np.ndarray, np.ndarray]:
 _BASIS, _SCALES = _patch_basis()
 
 
-def _pass_through(units: int, name: str, inputs: int | None = None) -> layers.Dense:
+def pass_through(units: int, name: str, inputs: int | None = None) -> layers.Dense:
     """A float32 layer that starts by copying its first `inputs` channels."""
 
     def identity(shape: tuple[int, int], dtype: Any = None) -> np.ndarray:
@@ -48,7 +48,7 @@ def _pass_through(units: int, name: str, inputs: int | None = None) -> layers.De
     return layers.Dense(units, kernel_initializer=identity, name=name, dtype="float32")
 
 
-def _near_identity_filter(shape: tuple[int, ...], dtype: Any = None) -> Any:
+def near_identity_filter(shape: tuple[int, ...], dtype: Any = None) -> Any:
     return (
         keras.initializers.RandomNormal(stddev=0.2)(shape, dtype)
         + np.pad(np.array([[0.7]], np.float32), 1)[..., None, None]
@@ -79,7 +79,7 @@ class _Block(layers.Layer):
     def __init__(self, width: int, name: str) -> None:
         super().__init__(name=name)
         self.filter = layers.DepthwiseConv2D(
-            3, padding="same", use_bias=False, depthwise_initializer=_near_identity_filter, name="filter"
+            3, padding="same", use_bias=False, depthwise_initializer=near_identity_filter, name="filter"
         )
         self.gate = layers.Dense(2 * width, use_bias=False, name="gate")
         self.value = layers.Dense(2 * width, use_bias=False, name="value")
@@ -126,9 +126,9 @@ class CompactEncoder(_Conditioned):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.stem = _pass_through(_WIDTH, "stem")
+        self.stem = pass_through(_WIDTH, "stem")
         self.trunk = Trunk()
-        self.head = _pass_through(2 * SYMBOLS, "head")
+        self.head = pass_through(2 * SYMBOLS, "head")
         self.film_gain = layers.Dense(2 * SYMBOLS, kernel_initializer="zeros", name="film_gain", dtype="float32")
 
     def call(self, pictures: Any, snr_db: Any, ratio: Any, grey: Any) -> Any:
@@ -139,24 +139,36 @@ class CompactEncoder(_Conditioned):
         )
 
 
-@serializable
-class CompactDecoder(_Conditioned):
-    """Noisy latents to pictures. `precision` (batch, H/8, W/8, 32) is 1 / noise variance, or 0 if not sent."""
+class DecoderFront(_Conditioned):
+    """A noisy latent's way into a trunk. With fewer `blocks`, it can still start from the decoder's weights."""
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, blocks: tuple[int, int, int] = _BLOCKS, **options: Any) -> None:
         super().__init__(**options)
-        self.stem = _pass_through(_WIDTH, "stem", inputs=2 * SYMBOLS)
-        self.trunk = Trunk()
-        self.head = _pass_through(PATCH_VALUES, "head")
+        self.stem = pass_through(_WIDTH, "stem", inputs=2 * SYMBOLS)
+        self.trunk = Trunk(blocks=blocks)
         initial = np.log(4 * _SCALES[: 2 * SYMBOLS : 2] ** 2)
         self.log_prior = self.add_weight(shape=(SYMBOLS,), initializer=lambda *_, **__: initial, name="log_prior")
 
-    def call(self, latent: Any, precision: Any, snr_db: Any, ratio: Any, grey: Any) -> Any:
+    def features(self, latent: Any, precision: Any, snr_db: Any, ratio: Any, grey: Any) -> tuple[Any, Any, Any]:
+        """Each symbol's Wiener gain, and what enters and what leaves the trunk."""
         precision = precision * ops.power(10.0, -ops.relu(snr_db - _SNR_RANGE_DB[1]) / 10)[:, None, None, None]
         sent = ops.cast(precision > 0, "float32")
         level = ops.sum(precision, axis=(1, 2, 3)) / ops.maximum(ops.sum(sent, axis=(1, 2, 3)), 1)
         level = ops.clip(ops.log(level + 1e-20), *_LOG_PRECISION_RANGE)
         settings = ops.concatenate([self._settings(snr_db, ratio, grey), level[:, None] / 3 - 1], axis=-1)
-        trust = precision / (precision + ops.exp(-self.log_prior))  # a Wiener filter's gain
+        trust = precision / (precision + ops.exp(-self.log_prior))
         x = self.stem(ops.concatenate([latent * ops.repeat(trust, 2, axis=-1), trust - sent / 2], axis=-1))
-        return depth_to_space(ops.matmul(self.head(self.trunk(x, settings)), _BASIS * _SCALES[:, None]), _PATCH) + 0.5
+        return trust, x, self.trunk(x, settings)
+
+
+@serializable
+class CompactDecoder(DecoderFront):
+    """Noisy latents to pictures. `precision` (batch, H/8, W/8, 32) is 1 / noise variance, or 0 if not sent."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.head = pass_through(PATCH_VALUES, "head")
+
+    def call(self, latent: Any, precision: Any, snr_db: Any, ratio: Any, grey: Any) -> Any:
+        *_, features = self.features(latent, precision, snr_db, ratio, grey)
+        return depth_to_space(ops.matmul(self.head(features), _BASIS * _SCALES[:, None]), _PATCH) + 0.5

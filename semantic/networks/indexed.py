@@ -16,7 +16,7 @@ from semantic.networks.base import Network, run_network, weighted
 SPACING = 0.6  # in units of the latent, whose power is about 1
 LEVELS = (SPACING * (np.arange(8) - 3.5)).astype(np.float32)
 _SHARPNESS = 2 / SPACING**2  # of the logits at first: neighbouring levels still share the gradient
-_ROUNDING = SPACING**2 / 6  # the noise of rounding I and Q
+ROUNDING = SPACING**2 / 6  # the noise of rounding I and Q
 _SHARPENING = 4.0  # lets the sharpness learn that much faster than other weights
 _COMMITMENT = 0.25
 TRANSMISSION_WEIGHT, QUANTISATION_WEIGHT = 0.3, 1.0
@@ -32,7 +32,7 @@ def amplitudes(chosen: Any) -> Any:
 
 def as_trusted(vectors: Any, precision: Any, hop_snr_db: Any, rescale: bool = True) -> tuple[Any, Any]:
     """Codewords as a latent and its precision. After hard decisions, only the nominal SNRs say how much is signal."""
-    share = ops.prod(1 / (1 + _ROUNDING + ops.power(10.0, -hop_snr_db / 10)), axis=1)[:, None, None, None]
+    share = ops.prod(1 / (1 + ROUNDING + ops.power(10.0, -hop_snr_db / 10)), axis=1)[:, None, None, None]
     return vectors * ops.rsqrt(share) if rescale else vectors, ops.cast(precision > 0, "float32") * share / (1 - share)
 
 
@@ -99,14 +99,14 @@ class VQEncoder(Network):
         return amplitudes(self.codebook(features, training=training))
 
 
-def _slicer(values: Any) -> Any:
+def slicer(values: Any) -> Any:
     """Logits that favour the nearest level."""
     return _SHARPNESS * (2 * values[..., None] - LEVELS) * LEVELS
 
 
 def _cross_entropy(logits: Any, sent: Any, precision: Any) -> Any:
     """Over the amplitudes that side information did not displace."""
-    truth = ops.one_hot(ops.argmax(_slicer(sent), axis=-1), len(LEVELS), dtype="float32")
+    truth = ops.one_hot(ops.argmax(slicer(sent), axis=-1), len(LEVELS), dtype="float32")
     mask = ops.repeat(ops.cast(precision > 0, "float32"), 2, axis=-1)
     return -ops.sum(mask * ops.sum(truth * ops.log_softmax(logits), axis=-1)) / ops.maximum(ops.sum(mask), 1)
 
@@ -120,7 +120,7 @@ class _Recovery(_Wrapper):
         """Of each index, (batch, h, w, channels, levels). If `inner.corrects`, it adds to a plain slicer."""
         latent = ops.stop_gradient(latent) if self.pretraining else latent
         logits = _grouped(run_network(self.inner, latent, training, precision=precision, snr_db=snr_db), len(LEVELS))
-        return logits + _slicer(weighted(latent, precision)) if getattr(self.inner, "corrects", False) else logits
+        return logits + slicer(weighted(latent, precision)) if getattr(self.inner, "corrects", False) else logits
 
 
 class IndexForwarder(_Recovery):
@@ -128,6 +128,7 @@ class IndexForwarder(_Recovery):
 
     def __init__(self, inner: Any, estimator: str, name: str = "forwarder") -> None:
         super().__init__(inner, estimator, name)
+        self.estimates = getattr(inner, "estimates", False)
 
     def call(self, latent: Any, precision: Any, snr_db: Any, sent: Any = None, training: bool | None = None) -> Any:
         logits = self.logits(latent, precision, snr_db, training)
@@ -154,7 +155,7 @@ class IndexRestorer(_Recovery):
         logits = self.logits(latent, precision, snr_db, training)
         if sent is not None and self._loss_weight is not None:
             self._loss_term(self.error, self._loss_weight, _cross_entropy(logits, sent, precision))
-            logits = _slicer(sent) if self.pretraining and training else logits
+            logits = slicer(sent) if self.pretraining and training else logits
         return self.choice(logits, training=training)
 
 
@@ -168,8 +169,10 @@ class VQDecoder(Network):
 
     def call(self, latent: Any, precision: Any, settings: Any, sent: Any, training: bool | None = None) -> Any:
         chosen = self.restorer(latent, precision, settings.hop_snr_db[:, -1], sent=sent, training=training)
-        rescale = getattr(self.restorer.inner, "corrects", False)
-        vectors, nominal = as_trusted(self._codebook().look_up(chosen), precision, settings.hop_snr_db, rescale)
+        # The compact scheme's forwarder sends an estimate, which looks like a latent without noise.
+        compact = getattr(self.restorer.inner, "corrects", False)
+        noisy_hops_db = settings.hop_snr_db[:, -1:] if compact else settings.hop_snr_db
+        vectors, nominal = as_trusted(self._codebook().look_up(chosen), precision, noisy_hops_db, compact)
         return run_network(self.decoder, vectors, training, precision=nominal, settings=settings)
 
 
@@ -186,7 +189,7 @@ class JCMEncoder(_Wrapper):
 
     def call(self, pictures: Any, settings: Any, training: bool | None = None) -> Any:
         features = run_network(self.inner, pictures, training, settings=settings)
-        logits = _slicer(features) * ops.exp(_SHARPENING * self.log_sharpness) + _grouped(
+        logits = slicer(features) * ops.exp(_SHARPENING * self.log_sharpness) + _grouped(
             self.head(features), len(LEVELS)
         )
         return amplitudes(self.choice(logits, training=training))

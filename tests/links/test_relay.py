@@ -1,4 +1,5 @@
 import csv
+import re
 from pathlib import Path
 
 import keras
@@ -138,32 +139,28 @@ def test_the_soft_forwarder_costs_under_a_fifth_of_regenerating():
     assert link.more_costs(512, 768)["onboard_gflops"] < links.Direct().flops(512, 768) / 1e9 / 5
 
 
-def test_stored_changes_restore_a_trained_link_in_little_room(photograph, monkeypatch):
+def test_stored_changes_restore_a_trained_link_in_little_room(monkeypatch):
     link, rng = links.Relay(**AWGN, scheme="sfsc", pretrained="parents"), np.random.default_rng(0)
-    before = [weight.numpy() for weight in link.learned_weights()]
     for weight in link.learned_weights():
         weight.assign_add(rng.normal(0, 2e-3, weight.shape))
     link.save_as_shipped(".")
-    assert Path("relay-sfsc-compact.npz").stat().st_size < 0.6 * link.parameters
+    assert Path("relay-sfsc-compact.npz").stat().st_size < 0.35 * link.parameters
     files = shipped._file
-    monkeypatch.setattr(shipped, "_file", lambda name: files(name) if name == "direct" else Path(f"{name}.npz"))
+    monkeypatch.setattr(shipped, "_file", lambda name: files(name) if name == "backbone" else Path(f"{name}.npz"))
     restored = links.Relay(**AWGN, scheme="sfsc")
     assert restored.trained
-    for ours, theirs, start in zip(link.learned_weights(), restored.learned_weights(), before, strict=True):
-        assert np.std(ours.numpy() - theirs.numpy()) < 5e-4 + 0.015 * abs(start).max() * (
-            ours.numpy().size < 20_000 or "indices" in ours.path
-        )
+    for ours, theirs in zip(link.learned_weights(), restored.learned_weights(), strict=True):
+        new = "restorer" in ours.path or "transmission" in ours.path
+        assert np.std(ours.numpy() - theirs.numpy()) < 1.4e-3 + 0.05 * np.std(ours.numpy()) * new
     monkeypatch.setattr(shipped.Lineage, "_digest", lambda _: "other")
     with pytest.raises(ValueError, match="other weights"):
         links.Relay(scheme="sfsc")
 
 
 def test_decode_and_forward_is_as_good_as_its_weakest_hop():
-    link, setting = linear_relay(phy.AWGN(), phy.AWGN()), conventional.Setting("qpsk", "1/2")
-    symbols = conventional.modulate(b"picture", setting, 2000)
-    arrived = [
-        conventional.deliver(symbols, setting, link, snrs_db=snrs, seed=0) for snrs in ([3, 3], [-1, 30], [30, -1])
-    ]
+    coding, setting = conventional.Coding(linear_relay(phy.AWGN(), phy.AWGN())), conventional.Setting("qpsk", "1/2")
+    symbols = coding.modulate(b"picture", setting, 2000)
+    arrived = [coding.deliver(symbols, setting, snrs_db=snrs, seed=0) for snrs in ([3, 3], [-1, 30], [30, -1])]
     assert (arrived[0][:7], *arrived[1:]) == (b"picture", None, None)
 
 
@@ -217,6 +214,40 @@ def test_the_first_stage_is_a_vq_vae_while_the_index_networks_learn(crops, tf):
     assert all(tf.norm(gradient) > 0 for gradient in tape.gradient(loss, heads))
     link.enter_stage(link.stages()[1][0])
     assert not np.array_equal(link(crops, training=True), link(crops, training=True))
+
+
+@pytest.mark.parametrize("scheme", ["soft", "sfsc"])
+def test_a_compact_schemes_first_stage_teaches_the_forwarder_alone(scheme, crops, tf):
+    link = links.Relay(**AWGN, scheme=scheme, snr_db=0, pretrained="parents")
+    link.enter_stage(link.stages()[0][0])
+    with tf.GradientTape() as tape:
+        link(crops, training=True)
+        loss = sum(link.losses)
+    assert list(map(id, link.trainable_weights)) == list(map(id, link.forwarders[0].weights))
+    assert max(tf.norm(x) for x in tape.gradient(loss, link.trainable_weights) if x is not None) > 0
+    link.enter_stage("end to end")
+    assert len(link.trainable_weights) == len(link.learned_weights())
+
+
+def test_the_soft_forwarders_estimate_beats_the_best_gain_for_each_channel(photograph):
+    link, rng = links.Relay(**AWGN, snr_db=0), np.random.default_rng(0)
+    sent, settings = link.transmit(photograph[None, :256, 128:384])
+    shape = link.latent_shape(256, 256)
+    heard, precision = link.receiver.unpack(link.hops[0].carry(sent, settings.snr_db, rng), shape)
+    estimate = link.on_board(0, heard, precision, settings)
+    clean, heard, estimate = (
+        np.asarray(x)[0].reshape(-1, 64)[:, :14] for x in (link._sent_latent(sent, heard), heard, estimate)
+    )
+    before, after = (np.sum(clean**2) - np.sum(np.sum(clean * x, 0) ** 2 / np.sum(x**2, 0)) for x in (heard, estimate))
+    assert after < 0.75 * before
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_the_shipped_weights_reach_their_cards_figures(scheme, shared):
+    card = (Path(links.__file__).parent / "weights" / "relay.md").read_text()
+    picture, link = semantic.load_picture(shared("data/images/kodak/kodim23.png")), links.Relay(**AWGN, scheme=scheme)
+    figure = float(re.search(rf"\| `{scheme}` .*?\*\*(.*?)\*\*", card)[1])
+    assert stored_psnr(picture, link.send(picture, snr_db=0)) == pytest.approx(figure, abs=0.1)
 
 
 @pytest.mark.parametrize("forwarder", [None, keras.layers.Identity()], ids=["soft", "own"])

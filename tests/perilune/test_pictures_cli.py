@@ -72,13 +72,13 @@ def test_the_chosen_setting_arrives_and_a_slightly_faster_one_does_not():
     study = evaluation.quality_of(links.Direct(), "pictures/a.png")
     with ThreadPoolExecutor() as executor:
         chosen = conventional.Setting.parse(calibration.Calibration(study, executor).best("jpeg", [(3,)], 1 / 12))
-    faster, uses = conventional.SETTINGS[conventional.SETTINGS.index(chosen) + 2], 176 * 192 // 4
-    assert 0.7 < 8 * chosen.budget(uses) / uses / phy.capacity.shannon(3) < 1
+    faster, uses = study.coding.settings[study.coding.settings.index(chosen) + 2], 176 * 192 // 4
+    assert 0.7 < 8 * study.coding.budget(chosen, uses) / uses / phy.capacity.shannon(3) < 1
 
     def arrives(setting):
-        symbols = conventional.modulate(b"picture", setting, uses)
+        symbols = study.coding.modulate(b"picture", setting, uses)
         assert np.mean(abs(symbols) ** 2) == pytest.approx(1, abs=0.03)
-        return [conventional.deliver(symbols, setting, study.link, snrs_db=[3], seed=seed) for seed in range(20)]
+        return [study.coding.deliver(symbols, setting, snrs_db=[3], seed=seed) for seed in range(20)]
 
     assert all(payload.startswith(b"picture\0") for payload in arrives(chosen))
     assert None in arrives(faster)
@@ -93,23 +93,9 @@ def test_send_writes_what_arrived(flags, capsys):
 
 
 def test_training_survives_a_kill_and_its_model_evaluates():
-    command = [
-        "train",
-        "direct",
-        "--images",
-        "pictures",
-        "--preset",
-        "deepjscc",
-        "--crop",
-        "32",
-        "--snr",
-        "10",
-        "--ratio",
-        "1/6",
-        "--out",
-        "run",
-        "--minutes",
-    ]
+    command = (
+        "train direct --images pictures --preset deepjscc --crop 32 --snr 10 --ratio 1/6 --out run --minutes".split()
+    )
     script = f"from perilune import cli, training; training._CHECKPOINT_SECONDS = 0.5; cli.main({[*command, '9']})"
     with subprocess.Popen(
         [sys.executable, "-c", script], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
@@ -121,7 +107,7 @@ def test_training_survives_a_kill_and_its_model_evaluates():
     assert main([*command, str(killed_at["seconds"] / 60 + 0.02)]) == 0
     first, *_, last = rows("run/history.csv")
     assert int(last["step"]) > killed_at["step"] >= 150
-    assert float(last["val_psnr"]) > float(first["val_psnr"])
+    assert float(last["psnr"]) > float(first["val_psnr"]) + 3  # two pictures teach too little about the third
     assert (
         main(["eval", "direct", "--images", "pictures", "--model", "run/model.keras", "--snr", "10", "--out", "ev"])
         == 0
@@ -138,27 +124,7 @@ def checkpointed():
 
 
 def test_fine_tuning_starts_from_the_shipped_weights():
-    assert (
-        main(
-            [
-                "train",
-                "direct",
-                "--images",
-                "pictures",
-                "--crop",
-                "32",
-                "--snr",
-                "10",
-                "--ratio",
-                "1/12",
-                "--minutes",
-                "0.001",
-                "--out",
-                "run",
-            ]
-        )
-        == 0
-    )
+    assert main("train direct --images pictures --crop 32 --snr 10 --ratio 1/12 --minutes 0.001 --out run".split()) == 0
     assert float(rows("run/history.csv")[0]["val_psnr"]) > 27
 
 

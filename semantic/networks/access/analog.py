@@ -29,7 +29,7 @@ class Orthogonal(Access):
 
     def combine(self, heard: Any, precision: Any, known: Any, training: bool | None) -> tuple[Any, Any]:
         up, down = ops.unstack(known.hop_snr_db, axis=1)
-        return run_network(self.forwarder, heard, training, precision=precision, snr_db=up, next_snr_db=down), None
+        return self.forwarder(heard, precision, up, down, known.grey), None
 
     def separate(
         self, latent: Any, precision: Any, power: Any, known: Any, training: bool | None, truth: Any = None

@@ -39,7 +39,7 @@ class Access(Network):
 
     def told_snr_db(self, known: Any) -> Any:
         """What a user's decoder takes the SNR to be."""
-        return -10 * ops.log10(ops.sum(from_db(-known.hop_snr_db), axis=1))
+        return ops.min(known.hop_snr_db, axis=1)
 
     def combine(self, heard: Any, precision: Any, known: Any, training: bool | None) -> tuple[Any, Any]:
         """The latent that is sent toward each row's user, and what `separate` may learn from in training."""

@@ -45,21 +45,21 @@ def _starting_maps(users: int, width: int, common: int, private: int) -> tuple[n
 
 
 class CodebookSplit(Access):
-    """`terminal` is the terminals' `Codebook`, for latents `width` deep. Half of the `depth` slots are common, or all
-    of them without `enhancement`."""
+    """`terminal` is the terminals' `Codebook`, and `on_board` the relay's index network. Half of the `depth` slots
+    are common, or all of them without `enhancement`."""
 
-    def __init__(self, users: int, terminal: Codebook, width: int, depth: int, enhancement: bool) -> None:
+    def __init__(self, users: int, terminal: Codebook, on_board: Any, depth: int, enhancement: bool) -> None:
         super().__init__(users)
         self._terminal = lambda: terminal  # the encoder owns it
         self._common = depth // 2 if enhancement else depth
         self._private = -(-(depth - self._common) // users)
         self.max_depth = depth
-        combined, aligned, private = _starting_maps(users, width, 2 * self._common, 2 * self._private)
+        combined, aligned, private = _starting_maps(users, on_board.mixer.units, 2 * self._common, 2 * self._private)
 
         def restorer(name: str) -> IndexRestorer:
             return IndexRestorer(CompactIndexNetwork(len(LEVELS), size=SMALL), name=name)
 
-        self.forwarder = IndexRestorer(CompactIndexNetwork(len(LEVELS)), loss_weight=None, name="forwarder")
+        self.forwarder = IndexRestorer(on_board, loss_weight=None, name="forwarder")
         self.combined_extractor = _Extractor(combined, "combined_extractor")
         self.common_codebook = Codebook(users * _SEGMENT, name="common_quantisation")
         self.alignment = starting_as(aligned, "alignment")
@@ -106,4 +106,4 @@ class CodebookSplit(Access):
                 self.enhancement_index_restorer, lambda slots: self.from_lane(slots[..., self._common :, :], known)
             )
             own = own + self.enhancement_restorer(self.enhancement_codebook.look_up(chosen), known.hop_snr_db)
-        return as_trusted(own, ops.ones_like(own[..., ::2]), known.hop_snr_db)
+        return as_trusted(own, ops.ones_like(own[..., ::2]), known.hop_snr_db[:, 1:])

@@ -1,0 +1,6 @@
+"""A lunar lander that finds its site from pictures that crossed a link.
+
+`flight` moves it, `terrain` is what its camera sees, `frame_links` carry the frames, and `survey` turns them into a
+belief. `guidance` has the reward, the keep rules and a classical law, and `policy` the learned one. `environment` joins
+them for Gymnasium. `landings` and `site_search` are sweeps, and `timing` is the paper's analysis of time and energy.
+"""

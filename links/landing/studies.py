@@ -1,0 +1,158 @@
+"""Landings and site searches over each scheme, as things to sweep."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, final
+
+import numpy as np
+
+from links.landing import guidance
+from links.landing.environment import LandingVectorEnv
+from links.landing.frame_links import FrameLink, frame_link
+from links.landing.terrain import FRAME, halved
+from links.lunar import Lunar
+from links.sweepable import Point, Rate, Sweepable
+from semantic.pictures import load_picture
+
+SITES, MAX_SHIFT = 300, 16
+_STRIDES = (256, 192, 128, 96, 80, 64, 48)
+
+
+class _OverSchemes(Sweepable):
+    """`settings` maps an SNR to the modulation and code rate of avif+ldpc there."""
+
+    def __init__(self, link: Lunar, ratio: float, identity: Mapping[str, Any]) -> None:
+        self.link, self.ratio, self._identity = link, ratio, identity
+        self.settings: dict[float, str] = {}
+
+    def __str__(self) -> str:
+        return self.link.path_label
+
+    def describe(self) -> dict[str, Any]:
+        own = {"type": type(self).__name__, "revision": 1, "ratio": self.ratio, "weights": self.link.fingerprint}
+        return own | self.link.describe_path() | dict(self._identity)
+
+    @property
+    def snapshots(self) -> float:
+        return self.link.channel_snapshots
+
+    def frame_link(self, point: Point) -> FrameLink:
+        return frame_link(self.link, point["scheme"], point["snr_db"], self.ratio, point["setting"])
+
+    def point(self, **axes: Any) -> Point:
+        scheme, setting = axes["scheme"].strip().lower(), ""
+        if scheme == "avif+ldpc":
+            setting = self.settings[axes["snr_db"]]
+        elif scheme in ("semantic", *self.link.schemes):
+            learned = self.link.trained_for(scheme)
+            scheme, setting = learned.scheme, "" if learned is self.link else f"weights {learned.fingerprint[:8]}"
+        point = {"scheme": scheme, "snr_db": axes["snr_db"], "setting": setting}
+        return point | {"keep": str(axes["keep"]) if self.frame_link(point).has_keep else "1"}
+
+    def coordinates(self, point: Point) -> Point:
+        return {name: point[name] for name in ("scheme", "snr_db", "keep")}
+
+    def seed_point(self, point: Point) -> Point:
+        return {}
+
+    def notes(self, point: Point) -> Point:
+        return {"setting": point["setting"]}
+
+
+@final
+class Landings(_OverSchemes):
+    """A unit is an episode. Every scheme, SNR and keep rule meets the same terrain, sites and starts."""
+
+    table, paired, batch_size = "landings", "reward", 25
+    means = ("reward", "mean_delta", "channel_uses", "touchdown_mps")
+    with_intervals = ("reward", "mean_delta")
+    rates = tuple(Rate(name, f"{name}_landings", "episodes", 1, burst=1) for name in ("perfect", "imperfect", "crash"))
+
+    def __init__(
+        self, *arguments: Any, tiles: Sequence[Path], controller: Callable[..., np.ndarray], delay_s: float
+    ) -> None:
+        super().__init__(*arguments)
+        self._tiles, self._controller, self._delay_s = tiles, controller, delay_s
+
+    def fly(self, point: Point, seed: Any, size: int) -> Iterator[tuple[LandingVectorEnv, np.ndarray, dict[str, Any]]]:
+        """After every step: the landers, their rewards, and the results of those that ended."""
+        keep = point["keep"] if point["keep"] in guidance.KEEP_RULES else float(point["keep"])
+        landers = LandingVectorEnv(
+            size, self.frame_link(point), self._tiles, keep=keep, delay_s=self._delay_s, autoreset=False
+        )
+        (observation, _), flying = landers.reset(seed=seed), size
+        while flying:
+            observation, reward, terminated, truncated, info = landers.step(self._controller(observation))
+            flying -= int(np.sum(terminated | truncated))
+            yield landers, reward, info
+
+    def trial(self, point: Point, seed: Any, size: int) -> dict[str, np.ndarray]:
+        results: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(size))
+        for _, reward, info in self.fly(point, seed, size):
+            results["reward"] += reward
+            for name in (name for name in info if not name.startswith("_")):
+                results[name] += info[name] * info[f"_{name}"]
+        return {name: results[name] for name in self.means} | {
+            rate.errors: results[rate.name].astype(int) for rate in self.rates
+        }
+
+
+def _coarse(crops: np.ndarray) -> np.ndarray:
+    return np.array([halved(halved(crop.astype(np.float32))) for crop in crops])
+
+
+@final
+class SiteSearch(_OverSchemes):
+    """Which of 300 crops a received frame shows. A unit is one crop, taken up to 16 pixels off its place.
+
+    The answer is the crop with the highest correlation at any shift, at a quarter of the resolution.
+    """
+
+    table, batch_size, means = "sites", 30, ("channel_uses",)
+    rates = (Rate("accuracy", "found", "queries", 1, burst=1),)
+
+    def __init__(self, *arguments: Any, files: Sequence[Path]) -> None:
+        super().__init__(*arguments)
+        size, pictures = (
+            FRAME + 2 * MAX_SHIFT,
+            [load_picture(file).mean(axis=2).astype(np.uint8) for file in files[:SITES]],
+        )
+        for stride in _STRIDES:  # as little overlap as the pictures allow
+            crops = [
+                picture[top : top + size, left : left + size]
+                for picture in pictures
+                for top in range(0, len(picture) - size + 1, stride)
+                for left in range(0, picture.shape[1] - size + 1, stride)
+            ]
+            if len(crops) >= SITES:
+                break
+        else:
+            raise ValueError(
+                f"these pictures hold only {len(crops)} distinct crops of {size}×{size}; {SITES} are needed"
+            )
+        self._crops = np.array([crops[index * len(crops) // SITES] for index in range(SITES)])
+        self._library = _coarse(self._crops)
+
+    def batch_point(self, point: Point, batch: int) -> Point:
+        return {**point, "first": batch * self.batch_size}
+
+    def search(self, frames: np.ndarray) -> np.ndarray:
+        def unit_rows(values: np.ndarray) -> np.ndarray:
+            rows = values.reshape(len(values), -1) - values.mean(axis=(1, 2))[:, None]
+            return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)
+
+        queries, size, shifts = unit_rows(_coarse(frames)), FRAME // 4, MAX_SHIFT // 2 + 1
+        scores = (
+            queries @ unit_rows(self._library[:, y : y + size, x : x + size]).T for y, x in np.ndindex(shifts, shifts)
+        )
+        return np.argmax(np.max(list(scores), axis=0), axis=1)
+
+    def trial(self, point: Point, seed: Any, size: int) -> dict[str, np.ndarray]:
+        rng, sites = np.random.default_rng(seed), (point["first"] + np.arange(size)) % SITES
+        corners = rng.integers(2 * MAX_SHIFT + 1, size=(size, 2))
+        frames = np.array(
+            [self._crops[site, y : y + FRAME, x : x + FRAME] for site, (y, x) in zip(sites, corners, strict=True)]
+        )
+        received, arrived, uses = self.frame_link(point).send(frames, np.full(size, float(point["keep"])), rng)
+        return {"found": ((self.search(received) == sites) & arrived).astype(int), "channel_uses": uses.astype(float)}
