@@ -23,7 +23,7 @@ FRAME_STEPS, MAX_STEPS = 5, 900
 LANDING_REWARD = 100.0  # for a perfect landing; a crash costs as much
 MODELLED = "modelled"
 ORBITER_DELAY_S = 0.002  # both ways, to an orbiter 300 km off
-COMPUTING = Computing((0.011, 0.003, 0.001))
+COMPUTING = Computing((0.0037, 0.0014, 0.0006))  # from `perilune latency`, on one core of an AMD EPYC (Zen 5)
 _LIMITS = np.array([1e6] * 3 + [1e4] * 3 + [flight.FUEL_KG], np.float32)
 
 

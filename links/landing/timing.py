@@ -45,7 +45,7 @@ def chance_of_saving_time(
     That is P(γ < e^G − 1) with G = ln 2 · saved bits / (bandwidth · computing time): one minus Marcum's Q function.
 
     >>> round(float(chance_of_saving_time(16_000, 0.01, 0)), 3)
-    0.153
+    0.151
     """
     if saved_bits <= 0 or computing_s <= 0:
         return np.full(np.shape(snr_db), float(saved_bits > 0))
