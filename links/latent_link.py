@@ -370,6 +370,11 @@ class LatentLink(PictureModel):
     def load_own_variables(self, store: Any) -> None:
         pass
 
+    def __reduce__(self) -> Any:
+        from links.models import unpickled
+
+        return unpickled, super().__reduce__()
+
     def _stored_options(self) -> dict[str, Any]:
         return self._options()
 

@@ -20,6 +20,18 @@ from links.spatial import Spatial
 _KINDS = {keras.saving.get_registered_name(kind): kind for kind in (Direct, Relay, Downlink, Spatial, Lunar)}
 
 
+def unpickled(build: Any, arguments: tuple[Any, ...]) -> Any:
+    """Keras's own way, from a module that has registered the networks."""
+    return build(*arguments)
+
+
+def _has_code(config: Any) -> bool:
+    """Keras's safe mode refuses it too, with advice to turn that mode off."""
+    if isinstance(config, dict):
+        return config.get("class_name") == "__lambda__" or any(map(_has_code, config.values()))
+    return isinstance(config, list) and any(map(_has_code, config))
+
+
 def load(path: str | Path, **changes: Any) -> Any:
     """A link saved with `model.save`. `changes` are as for `replace`, and give a link that is not compiled."""
     path = Path(path)
@@ -33,6 +45,8 @@ def load(path: str | Path, **changes: Any) -> Any:
             kind = None
     if kind is None:
         raise ValueError(f"{path} is not a saved Perilune link, or is damaged")
+    if _has_code(config):
+        raise ValueError(f"{path} holds Python code, a Lambda layer, and is not loaded; save a registered layer instead")
     if not changes:
         return keras.saving.load_model(path)
     # The stored channel may be one that cannot be rebuilt, so it is not built at all.

@@ -84,9 +84,19 @@ class Quality(Sweepable):
         self.codecs = {"jpeg": semantic.JPEG(), "avif": semantic.AVIF(avif_speed)}
         self.coding = coding_of(link)
         self.settings: dict[tuple[str, tuple[float, ...], float], str] = {}
-        self.picture = functools.lru_cache(4)(lambda index: semantic.load_picture(files[index], resize))
-        self.cost = functools.cache(self._cost)
-        self._ladders: dict[str, dict[int, Ladder]] = defaultdict(dict)
+        self._resize = resize
+
+    @functools.cached_property
+    def picture(self) -> Callable[[int], np.ndarray]:
+        return functools.lru_cache(4)(lambda index: semantic.load_picture(self.files[index], self._resize))
+
+    @functools.cached_property
+    def cost(self) -> Callable[[str], dict[str, float]]:
+        return functools.cache(self._cost)
+
+    @functools.cached_property
+    def _ladders(self) -> dict[str, dict[int, Ladder]]:
+        return defaultdict(dict)
 
     def __str__(self) -> str:
         amplifier = self.link.hops[0].amplifier

@@ -30,9 +30,9 @@ class SharedQuality(Quality):
     link: Downlink
     means = (*Quality.means, "power")
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self._scores: dict[Any, list[dict[str, np.ndarray]]] = {}
+    @functools.cached_property
+    def _scores(self) -> dict[Any, list[dict[str, np.ndarray]]]:
+        return {}
 
     @property
     def more_axes(self) -> dict[str, Any]:

@@ -74,8 +74,6 @@ class _Output(Scenario):
 
 
 class BerScenario(_Output, Effort, _Points, IndexOptions, _Scheme, _CodingOptions):
-    """pydantic lists the fields of the last base first, and the help follows that order."""
-
     def axes(self) -> dict[str, list[float]]:
         given = self._given("ebn0", "snr")
         if len(given) != 1:

@@ -18,7 +18,7 @@ from perilune.picture_scenarios import (
 )
 from perilune.relay_scenarios import Preset
 from perilune.scenario import Scenario, option
-from perilune.settings import Count, Number, parse_values
+from perilune.settings import Count, Machines, Number, parse_values
 
 _KEEP = "lunar: δ, the share of tokens that are sent in full"
 _OTHERS = ("jpeg", "thumbnail")
@@ -98,8 +98,8 @@ class _Study(Scenario):
     out: Path | None = option("The run's folder; one under runs/ if left out.")
 
 
-class LunarStudy(_Lunar, _Study):
-    workers: Count | None = option("Threads; all cores if left out.", ge=1, le=1024)
+class LunarStudy(Machines, _Lunar, _Study):
+    """Landings or site searches."""
 
 
 class LandScenario(LunarStudy):

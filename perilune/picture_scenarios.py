@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from perilune.scenario import AirOptions, AmplifierOptions, Scenario, lower_case, option
-from perilune.settings import Count, Number, parse_values
+from perilune.settings import Count, Machines, Number, parse_values
 
 SCHEMES = (
     "semantic, a link's own scheme, jpeg+ldpc, avif+ldpc or avif+capacity; +ldpc may end in :best-fixed or a setting "
@@ -115,11 +115,10 @@ class _Evaluation(Scenario):
         "Transmissions of each picture at each point; 1 on AWGN and 8 otherwise if left out.", ge=1
     )
     seed: Count = option("The run's seed.", 0, ge=0)
-    workers: Count | None = option("Threads; all cores if left out.", ge=1, le=1024)
     out: Path | None = option("The run's folder; one under runs/, named after the link, if left out.")
 
 
-class EvalScenario(PictureOptions, _Baselines, _Evaluation):
+class EvalScenario(Machines, PictureOptions, _Baselines, _Evaluation):
     def snrs(self) -> dict[str, Any]:
         return {"snr_db": self.snr}
 

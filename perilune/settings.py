@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 DEFAULT_MIN_ERRORS = 100
 DEFAULT_MAX_BLOCKS = 1_000_000
-MAX_POINTS = 1000
+MAX_POINTS, MAX_COMBINATIONS = 1000, 100_000
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -30,12 +30,20 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, str_strip_whitespace=True)
 
 
-class Effort(Settings):
+class Machines(Settings):
+    workers: Count | None = Field(None, ge=1, le=1024, description="Threads; all cores if left out.")
+    scheduler: str | None = Field(None, description="A Dask scheduler's address, to run on its workers instead.")
+
+
+class _Budget(Settings):
     min_errors: Count = Field(DEFAULT_MIN_ERRORS, ge=1, description="Stop a point after this many block errors.")
     max_blocks: Count = Field(DEFAULT_MAX_BLOCKS, ge=1, le=10**15, description="Stop a point after this many blocks.")
     max_seconds: Number | None = Field(None, gt=0, description="Stop a point after this long.")
     seed: Count = Field(0, ge=0, description="The run's seed.")
-    workers: Count | None = Field(None, ge=1, le=1024, description="Threads; all cores if left out.")
+
+
+class Effort(Machines, _Budget):
+    """pydantic lists the fields of the last base first, and the help follows that order."""
 
 
 def checked(model: type[Model], /, **values: Any) -> Model:
@@ -72,6 +80,12 @@ def parse_values(given: Any, name: str) -> list[float]:
     if len(values) > MAX_POINTS:
         raise ValueError(f"{name} has more than {MAX_POINTS} points")
     return values
+
+
+def combinations(axes: dict[str, Any]) -> list[dict[str, Any]]:
+    if (count := math.prod(map(len, axes.values()))) > MAX_COMBINATIONS:
+        raise ValueError(f"these axes make {count:,} points; the limit is {MAX_COMBINATIONS:,}")
+    return [dict(zip(axes, at, strict=True)) for at in itertools.product(*axes.values())]
 
 
 def _exact(numerator: str, denominator: str = "1") -> Fraction:

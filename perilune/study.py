@@ -1,11 +1,9 @@
 """The sweep: every point of a link, with checkpoints and progress."""
 
-import itertools
 import json
 import math
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,9 +13,9 @@ from links.sweepable import Point
 from perilune import folder
 from perilune.curve import Curve, table_row
 from perilune.display import Display
-from perilune.engine import Stopping, keep_freed_memory, point_key, run_point
+from perilune.engine import Queue, Stopping, Threads, Workers, keep_freed_memory, point_key, run_queues
 from perilune.record import Record, RecordedPoint, environment
-from perilune.settings import DEFAULT_MAX_BLOCKS, DEFAULT_MIN_ERRORS, Effort, checked, parse_values
+from perilune.settings import DEFAULT_MAX_BLOCKS, DEFAULT_MIN_ERRORS, Effort, checked, combinations, parse_values
 from perilune.tally import Progress
 from phy.cores import usable_cores
 
@@ -44,6 +42,7 @@ def sweep(
     max_seconds: float | None = None,
     seed: int = 0,
     workers: int | None = None,
+    scheduler: Any = None,
     out: str | Path | None = None,
     label: str | None = None,
     progress: bool = True,
@@ -54,7 +53,8 @@ def sweep(
 
     A point stops at `min_errors` failed blocks, or at `max_blocks` or `max_seconds`. Counts depend on `seed`, and
     not on `workers` (all cores by default) or on interruptions. With `out`, the run is saved there every second,
-    and a later call resumes or extends it; the curve then has every point in the folder.
+    and a later call resumes or extends it; the curve then has every point in the folder. `scheduler` is a Dask
+    scheduler's address or a `distributed.Client`, whose workers then do the work.
 
     >>> import links
     >>> curve = sweep(links.Coded(None, "bpsk"), ebn0_db=[4, 6], progress=False)
@@ -66,12 +66,14 @@ def sweep(
     effort = checked(
         Effort, min_errors=min_errors, max_blocks=max_blocks, max_seconds=max_seconds, seed=seed, workers=workers
     )
+    if scheduler is not None and workers is not None:
+        raise ValueError("a scheduler brings its own workers; leave workers out")
     stopping = Stopping(effort.min_errors, effort.max_blocks, effort.max_seconds)
     values = {
         name: list(given) if name == "scheme" or isinstance(given, Names) else parse_values(given, name)
         for name, given in axes.items()
     }
-    asked = [link.point(**dict(zip(values, at, strict=True))) for at in itertools.product(*values.values())]
+    asked = [link.point(**at) for at in combinations(values)]
     points = {point_key(point): json.loads(point_key(point)) for point in asked}
     keep_freed_memory()
     link.trial(
@@ -86,33 +88,42 @@ def sweep(
         axis=next(name for name in values if name != "scheme"),
         versions=[environment()],
     )
-    threads = effort.workers or usable_cores()
     with ExitStack() as stack:
+        pool = stack.enter_context(_workers(link, effort.workers, scheduler))
         run = _Run(link, record, None if out is None else Path(out))
         if run.folder is not None:
             stack.enter_context(folder.claim(run.folder))
             run.continue_from(folder.earlier_run(run.folder, record), keep_label=label is None)
         record.references = list(link.references([*points.values(), *(known.point for known in run.points.values())]))
         run.save()
-        executor = stack.enter_context(ThreadPoolExecutor(threads))
+        queues = [Queue(link, point, run.progress(key), record.seed, stopping) for key, point in points.items()]
         try:
-            with Display(link, record.label, record.axis, len(points), shown=progress) as display:
-                for key, point in points.items():
-                    state = run.points[key].progress if key in run.points else Progress()
-                    steps = run_point(
-                        link, point, state, seed=record.seed, stopping=stopping, executor=executor, workers=threads
-                    )
-                    with closing(steps):
-                        for state in steps:
-                            run.update(key, point, state)
-                            display.update(point, state, stopping.fraction(link, state))
-                    display.finish(table_row(link, point, state))
+            with (
+                Display(link, record.label, record.axis, len(points), shown=progress) as display,
+                closing(run_queues(queues, pool)) as steps,
+            ):
+                for queue in steps:
+                    run.update(queue.point, queue.progress)
+                    display.update(queue.point, queue.progress, queue.fraction)
+                    if queue.fraction >= 1:
+                        display.finish(table_row(link, queue.point, queue.progress))
+            run.add_versions(pool.environments())
         except KeyboardInterrupt:
             raise Interrupted(run.curve()) from None
         finally:
             run.save()
             run.draw(theory=theory)
         return run.curve()
+
+
+def _workers(link: Sweepable, threads: int | None, scheduler: Any) -> AbstractContextManager[Workers]:
+    if scheduler is None:
+        return closing(Threads(link, threads or usable_cores()))
+    try:
+        from perilune.cluster import connected
+    except ModuleNotFoundError as error:
+        raise ValueError(f'a scheduler needs {error.name}: pip install ".[cluster]" in the clone') from None
+    return connected(link, scheduler)
 
 
 class _Run:
@@ -127,13 +138,22 @@ class _Run:
         if earlier is None:
             return
         self.points = {point_key(known.point): known for known in earlier.points}
-        self.record.versions = earlier.versions + [new for new in self.record.versions if new not in earlier.versions]
+        own, self.record.versions = self.record.versions, earlier.versions
+        self.add_versions(own)
         if keep_label:
             self.record.label = earlier.label
 
-    def update(self, key: str, point: Point, progress: Progress) -> None:
+    def add_versions(self, environments: list[dict[str, str]]) -> None:
+        for versions in environments:
+            if versions not in self.record.versions:
+                self.record.versions.append(versions)
+
+    def progress(self, key: str) -> Progress:
+        return self.points[key].progress if key in self.points else Progress()
+
+    def update(self, point: Point, progress: Progress) -> None:
         if progress.tally.units:
-            self.points[key] = RecordedPoint.model_construct(point=point, progress=progress)
+            self.points[point_key(point)] = RecordedPoint.model_construct(point=point, progress=progress)
             if time.monotonic() - self._saved_at > _CHECKPOINT_SECONDS:
                 self.save()
 

@@ -39,7 +39,7 @@ def _run(options: EvalScenario) -> tuple["perilune.Curve", Path]:
     )
     out = options.out or default_folder(Path("runs"), study, options.seed, prefix="eval ")
     with resumable(out):
-        effort = options.model_dump(include={"scheme", "seed", "workers", "label"})
+        effort = options.model_dump(include={"scheme", "seed", "workers", "scheduler", "label"})
         curve = evaluation.evaluate(study, out=out, ratio=options.chosen_ratio(), **snrs, **effort)
     print(f"Wrote quality.csv, its plots and run.json to {out}")
     return curve, out

@@ -11,7 +11,7 @@ from perilune.cli.runs import default_folder, resumable, run_all
 from perilune.lunar_scenarios import LanderTraining, LandScenario, LatencyScenario, SitesScenario
 from perilune.scenario import resolve, resolve_runs
 
-_EFFORT = {"seed", "workers", "label"}
+_EFFORT = {"seed", "workers", "scheduler", "label"}
 
 
 @flags_from(LandScenario)

@@ -184,6 +184,7 @@ def test_values(given, values):
         ({"ebn0_db": "5:0:1"}, "toward STOP"),
         ({"ebn0_db": np.nan}, "must be numbers"),
         ({"ebn0_db": "0:1e9:1e-9"}, "more than 1000"),
+        ({"ebn0_db": "0:999:1", "snr_db": "0:999:1"}, "the limit is 100,000"),
         ({"snr_db": [1, 1000]}, "-150 to 150"),
         ({"snr_db": 1, "min_errors": 0}, "min_errors should be"),
     ],
