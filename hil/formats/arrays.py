@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ def read_npy(path: Path, given: Datatype | None) -> Capture:
 
     try:
         array = mapped()
-    except (ValueError, EOFError) as error:
+    except (ValueError, EOFError, SyntaxError, TypeError, OverflowError, TokenError) as error:
         raise ValueError(f"{path} is not a whole .npy file of numbers: {error}") from None
     return Capture(path, store_of(path, lambda index: mapped()[index], array.shape, array.dtype, given))
 

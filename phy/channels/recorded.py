@@ -6,7 +6,6 @@ import dataclasses
 import functools
 import json
 import zipfile
-import zlib
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import IO, Any, final
@@ -109,7 +108,7 @@ class Recorded(Channel):
                 arguments: dict[str, Any] = {
                     name: (stored | about)[name] for name in ("gains", "delays_s", *_FACTS) if readable
                 }
-            except (zipfile.BadZipFile, zlib.error, EOFError, AttributeError, KeyError, TypeError, ValueError):
+            except Exception:  # a damaged archive fails in a dozen ways, between zipfile and NumPy
                 about, arguments = {}, {}
         if arguments:
             return cls(**arguments)
