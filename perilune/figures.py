@@ -32,6 +32,7 @@ _TITLES = {
 }
 _DRAWN_BY = {"psnr_db": draw_quality, "perfect": draw_outcomes, "accuracy": draw_outcomes}
 _MARKERS = "osD^PX*"
+_HALF_WIDTH_CHARACTERS = 62
 _FORMATS = ("png", "pdf", "svg", "eps", "jpg")
 
 
@@ -63,13 +64,15 @@ def plot(
 
     if path is None:
         from matplotlib.pyplot import figure as new_figure
-    figure = (Figure if path else new_figure)(figsize=(11, 5 + 0.1 * len(loaded)), layout="constrained")
+    figure = (Figure if path else new_figure)(figsize=(11, 5), layout="constrained")
     if draw := kinds.pop():
         legend = draw(figure, loaded, _distinct_labels(loaded), axis, _TITLES.get(axis, axis))
     else:
         legend = _draw_rates(figure, [each for curve in loaded for each in _by_user(curve)], axis, theory)
+    columns = 2 if max(map(len, legend), default=0) <= _HALF_WIDTH_CHARACTERS else 1
+    figure.set_figheight(figure.get_figheight() + 0.2 * len(legend) / columns)
     texts = figure.legend(
-        legend.values(), [" "] * len(legend), loc="outside lower center", ncols=2, frameon=False
+        legend.values(), [" "] * len(legend), loc="outside lower center", ncols=columns, frameon=False
     ).get_texts()
     for text, label in zip(texts, legend, strict=True):
         text.set(text=label, parse_math=False)  # a user's $ or leading _ is just text

@@ -10,6 +10,7 @@ from perilune.curve import Curve
 
 _HOPS = ("uplink_snr_db", "crosslink_snr_db", "downlink_snr_db")
 _MAX_BANDS = 2  # more merge into one wash
+_STYLES = ("-o", ":s", "-.^")  # the colours repeat after ten lines
 _TITLES = {"psnr_db": "PSNR (dB)", "ms_ssim": "MS-SSIM"}
 
 
@@ -41,7 +42,7 @@ def draw_quality(
                 for name in (axis, measure, f"{measure}_low", f"{measure}_high")
             )
             bound = "capacity" in rows[0].get("scheme", "")
-            (legend[label],) = panel.plot(x, y, "--" if bound else "-o", color=f"C{index}", markersize=4)
+            (legend[label],) = panel.plot(x, y, "--" if bound else _STYLES[index // 10 % 3], color=f"C{index}", markersize=4)
             bands.append((x, low, high))
         panel.set_ylim(panel.get_ylim())  # the bands of a few pictures are wide, and must not set the scale
         for index, band in enumerate(bands if len(bands) <= _MAX_BANDS else []):
