@@ -34,10 +34,10 @@ class Teacher(keras.layers.Layer):
 
     def __init__(self, size: Size) -> None:
         super().__init__(dtype="float32", name="teacher")
-        self.encoder, self.decoder = DynamicEncoder(size, trainable=False), TokenDecoder(size, trainable=False)
+        self.encoder, self.decoder = DynamicEncoder(size), TokenDecoder(size)
         self.ready = self.add_weight(shape=(), initializer="zeros", trainable=False, name="ready")
         self.terms = [keras.metrics.Mean(f"{name}_loss") for name in _WEIGHTS]
-        self.built = True
+        self.trainable, self.built = False, True
 
     def take_after(self, encoder: Any, decoder: Any) -> None:
         self.encoder.set_weights(encoder.get_weights())

@@ -1,6 +1,7 @@
 """`perilune land` and `perilune sites`: what a link's pictures are worth to a lander."""
 
 import tempfile
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import semantic
 from links.landing import guidance
 from links.landing.environment import ORBITER_DELAY_S
-from links.landing.policy import Policy
+from links.landing.policy import MAX_TRAINED_DELAY_S, Policy
 from links.landing.studies import Landings, SiteSearch
 from links.landing.terrain import SHIPPED_IMAGERY
 from links.lunar import Lunar
@@ -79,6 +80,9 @@ class LandingStudy(LunarStudy):
             if isinstance(controller, Policy)
             else getattr(controller, "__qualname__", "own")
         )
+        if isinstance(controller, Policy) and delay_s > MAX_TRAINED_DELAY_S:
+            advice = "it may crash where policy guidance would not"
+            warnings.warn(f"a learned policy was trained for delays of {MAX_TRAINED_DELAY_S} s; {advice}", stacklevel=3)
         identity = self.identity | {"policy": name, "delay_s": delay_s}
         self.study = Landings(self.link, self.ratio, identity, tiles=self.tiles, controller=controller, delay_s=delay_s)
 

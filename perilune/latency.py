@@ -1,6 +1,7 @@
 """`perilune latency`: one frame's time and energy under the DynaSC paper's model, with measured computing times."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,13 @@ import semantic
 from links.landing import timing
 from links.landing.frame_links import JPEG_BITS
 from links.lunar import FRAME, cost_of
-from links.lunar_schemes import DENSE
+from links.lunar_schemes import DENSE, SCHEMES
 from perilune.curve import Curve
 from perilune.figures import save_figure
 from perilune.landing import LunarStudy, names_in
 from perilune.lunar_scenarios import LatencyScenario
 from perilune.settings import parse_values
+from phy.checks import check_choice
 
 _BATCH = 16  # frames timed together, so that Python's own time does not count
 _FADES = 10_000
@@ -38,8 +40,18 @@ def _computing(study: LunarStudy, scheme: str) -> timing.Computing:
     return timing.Computing(tuple(x / _BATCH for x in batch.coefficients))
 
 
+def _cases(schemes: list[str], keep: float) -> Iterator[tuple[str, str, float]]:
+    """Each row's name, scheme and δ. The paper's dense model sends all its symbols, but it can send fewer too."""
+    for scheme in schemes:
+        yield scheme, scheme, 1 if scheme == "jpeg" else keep
+        if scheme == DENSE:
+            yield f"{DENSE} with all symbols", DENSE, 1
+
+
 def latency(options: LatencyScenario) -> tuple[Curve, dict[str, Any]]:
     """The table, and each scheme's fitted coefficients."""
+    for scheme in names_in(options.scheme):
+        check_choice("scheme", scheme, (*SCHEMES, "jpeg"))
     study = LunarStudy(options.link(), options.images, options.ratio)
     channel, rows = study.link.hop.air.channel, []
     if not isinstance(channel, phy.Rician | phy.AWGN) or channel.rx_antennas > 1:
@@ -47,8 +59,7 @@ def latency(options: LatencyScenario) -> tuple[Curve, dict[str, Any]]:
     k_factor = 10 ** (channel.k_factor_db / 10) if isinstance(channel, phy.Rician) else math.inf
     fades = abs(channel.draw(_FADES, [0], seed=options.seed).gains.ravel()) ** 2
     fitted = {scheme: _computing(study, scheme) for scheme in dict.fromkeys(["jpeg", *names_in(options.scheme)])}
-    for scheme in names_in(options.scheme):
-        keep = 1 if scheme in ("jpeg", DENSE) else options.keep
+    for name, scheme, keep in _cases(names_in(options.scheme), options.keep):
         uses = JPEG_BITS / 2 if scheme == "jpeg" else int(FRAME**2 * study.ratio * cost_of(keep))
         bits, computing_s = (
             JPEG_BITS if scheme == "jpeg" else uses * options.bits_per_symbol,
@@ -60,7 +71,7 @@ def latency(options: LatencyScenario) -> tuple[Curve, dict[str, Any]]:
             saving = (JPEG_BITS - bits, computing_s - fitted["jpeg"].seconds(1), snr_db)
             rows.append(
                 {
-                    "scheme": scheme,
+                    "scheme": name,
                     "snr_db": snr_db,
                     "bits": bits,
                     "computing_s": computing_s,

@@ -21,7 +21,6 @@ from perilune.scenario import Scenario, option
 from perilune.settings import Count, Machines, Number, parse_values
 
 _KEEP = "lunar: δ, the share of tokens that are sent in full"
-_OTHERS = ("jpeg", "thumbnail")
 
 
 class _Lunar(PictureOptions):
@@ -45,7 +44,7 @@ class _Lunar(PictureOptions):
             return links.load(self.model, **options)
         schemes = self._given("scheme").get("scheme", "")
         names = schemes.lower().split(",") if isinstance(schemes, str) else schemes
-        chosen = first_learned([name for name in names if name.strip() not in ("", *_OTHERS)])
+        chosen = first_learned([name for name in names if name.strip() in links.Lunar.schemes])
         options = {"preset": self.preset} | chosen | options
         return links.Lunar(**options)
 
@@ -109,7 +108,7 @@ class LandScenario(LunarStudy):
     )
     policy: str | None = option("A file from train-lander, or guidance for the classical law; the shipped if left out.")
     delay_s: Number = option("Propagation both ways, beside the frame's computing and air time.", 0.002, ge=0, le=10)
-    descent: bool = option("Also draw the first episode of the first point, and animate its frames.", False)
+    descent: bool = option("Also draw one episode of the first point, and animate its frames.", False)
 
 
 class SitesScenario(LunarStudy):
@@ -119,9 +118,9 @@ class SitesScenario(LunarStudy):
 
 
 class LatencyScenario(_Lunar, _Study):
-    scheme: Any = default_of(_Study, "scheme", "dynasc,deit-sc,jpeg")
+    scheme: Any = option("One or more of dynasc, deit-sc, dynasc-random and jpeg.", "dynasc,deit-sc,jpeg")
     snr: Any = default_of(_Study, "snr", "-20:10:5")
-    keep: Number = option("δ of dynasc. The dense deit-sc sends all its symbols.", 0.7, ge=0, le=1)
+    keep: Number = option("δ. The dense deit-sc has a row in the same channel uses, and one at δ = 1.", 0.7, ge=0, le=1)
     bandwidth_hz: Number = option("Of the link.", 3e6, gt=0)
     bits_per_symbol: Number = option("What a semantic symbol counts for, in the time at capacity.", 8.0, gt=0)
     computing_w: Number = option("The power that computing draws.", 10.0, ge=0)

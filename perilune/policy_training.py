@@ -17,7 +17,6 @@ from perilune.curve import Curve
 POLICY = "policy.keras"
 _LANDERS, _HORIZON, _EPOCHS, _MINIBATCHES = 256, 64, 4, 8
 _DISCOUNT, _TRACE, _CLIP, _LEARNING_RATE = 0.9, 0.8, 0.2, 1.5e-3
-_DELAY_S = 0.2  # more than a link has, for a margin
 _LANDING_WEIGHT = 0.02  # the last step's reward would otherwise drown the others
 
 
@@ -40,7 +39,7 @@ class _ActorCritic(keras.Model):
 
 def _rollouts(model: _ActorCritic, seed: int) -> Iterator[tuple[list[np.ndarray], dict[str, float]]]:
     """Each is features, actions, their log densities, advantages and returns; and how its episodes ended."""
-    landers, rng = LandingVectorEnv(_LANDERS, MODELLED, delay_s=_DELAY_S), np.random.default_rng(seed)
+    landers, rng = LandingVectorEnv(_LANDERS, MODELLED, delay_s=policy.MAX_TRAINED_DELAY_S), np.random.default_rng(seed)
     features, ended = policy.features(landers.reset(seed=seed)[0]), np.zeros(_LANDERS, bool)
     while True:
         steps, counts, log_deviation = [], np.zeros(3), model.log_deviation.numpy()

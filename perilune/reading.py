@@ -39,6 +39,7 @@ _MAY_BE_EMPTY = (
     *_QUALITY[1:],
     *_LANDING,
     "touchdown_mps",
+    "fuel_used_kg",
     "papr_db",
     "power",
     "parameters",
@@ -68,19 +69,19 @@ _COLUMNS = (
     "setting",
 )
 _MEASURES = (*RATES, "psnr_db", "perfect", "accuracy")
-_TABLES = ("curve.csv", "quality.csv", "landings.csv", "sites.csv")
+TABLES = ("curve.csv", "quality.csv", "landings.csv", "sites.csv")
 _GROUPED = re.compile(r"\d{1,3}([,.' \xa0\u202f])\d{3}(\1\d{3})*")
 
 
 def load(path: str | Path) -> Curve:
     """The curve in a run's folder, or in a CSV file with `ebn0_db` or `snr_db`, and `bler`, `ber` or `psnr_db`."""
     path = Path(path)
-    table = next((path / name for name in _TABLES if (path / name).is_file()), path)
+    table = next((path / name for name in TABLES if (path / name).is_file()), path)
     if not table.is_file():
         raise ValueError(f"{table} has no table, or does not exist; give a run's folder or a CSV file")
     rows = _read_table(table)
     label, axis, references = (path.resolve().name.removesuffix(".csv"), next(a for a in AXES if a in rows[0]), [])
-    if table.name in _TABLES and table.with_name(RECORD).exists():
+    if table.name in TABLES and table.with_name(RECORD).exists():
         record = Record.read(table.with_name(RECORD))
         label, axis, references = (record.label, record.axis if record.axis in rows[0] else axis, record.references)
     return Curve(label, axis, sorted(rows, key=lambda row: (row.get("scheme", ""), row[axis])), references)

@@ -62,7 +62,7 @@ class ChannelOptions(Scenario):
     fading: Annotated[str | None, lower_case] = option(
         "Flat channels: fast, or block (the default on OFDM and on samples)."
     )
-    k_factor_db: Number | None = option("Rician: direct over scattered power; 10 if left out.")
+    k_factor_db: Number | None = option("Rician: direct over scattered power; 10 if left out, and 7 for a lunar link.")
     shadowing: Annotated[Any, lower_case] = option(
         "Shadowed Rician: light, average (the default), heavy, or b0,m,omega."
     )

@@ -34,7 +34,7 @@ class LandingVectorEnv(VectorEnv):
     `link` is a `FrameLink`, by default DynaSC at 10 dB, or "modelled" for quick training without pictures. `images` is
     a folder, a picture, or a list of tiles. `keep` is a number, "uncertainty" or "gradient". A command is late by
     `delay_s`, by `computing`, and by the frame's time on the air. When an episode ends, `info` has its "perfect",
-    "imperfect", "crash", "mean_delta", "channel_uses" and "touchdown_mps".
+    "imperfect", "crash", "mean_delta", "channel_uses", "touchdown_mps" and "fuel_used_kg".
     """
 
     metadata: ClassVar[dict[str, Any]] = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
@@ -137,6 +137,7 @@ class LandingVectorEnv(VectorEnv):
             "mean_delta": self._keeps / self._frames,
             "channel_uses": self._uses.copy(),
             "touchdown_mps": speed,
+            "fuel_used_kg": flight.FUEL_KG - self.flight.fuel_kg.clip(0),
         }
         self._over |= ended
         if self._autoreset and not flying.all():

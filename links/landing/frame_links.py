@@ -52,14 +52,16 @@ class _EachFrame(FrameLink):
         self._link = link
 
     @abstractmethod
-    def one(self, frame: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray | None, int]:
+    def one(self, frame: np.ndarray, rng: np.random.Generator, keep: float = 1) -> tuple[np.ndarray | None, int]:
         """A frame (height, width, 1) to what arrives, if anything, and its channel uses."""
 
     def _through_hop(self, symbols: np.ndarray, rng: np.random.Generator) -> tuple[Any, Any]:
         return self._link.hop.send_symbols(symbols.astype(np.complex64), snr_db=self._snr_db, seed=rng)
 
     def send(self, frames: np.ndarray, keep: np.ndarray, rng: np.random.Generator) -> Arrivals:
-        received, uses = zip(*(self.one(frame[..., None], rng) for frame in frames), strict=True)
+        received, uses = zip(
+            *(self.one(x[..., None], rng, share) for x, share in zip(frames, keep, strict=True)), strict=True
+        )
         shown = [np.full(frames.shape[1:], MID_GREY, np.uint8) if x is None else x[..., 0] for x in received]
         return Arrivals(np.array(shown), np.array([x is not None for x in received]), np.array(uses))
 
@@ -70,7 +72,7 @@ class UncodedJPEG(_EachFrame):
     Its header arrives intact, and no error can pass for a marker.
     """
 
-    def one(self, frame: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray | None, int]:
+    def one(self, frame: np.ndarray, rng: np.random.Generator, keep: float = 1) -> tuple[np.ndarray | None, int]:
         codec, qpsk, budget = semantic.JPEG(), phy.Modulation("qpsk"), JPEG_BITS // 8 * frame.size // 256**2
         quality = bisect.bisect(
             range(1, 101), budget, key=lambda quality: len(codec.encode(frame, _PLAIN_JPEG, quality))
@@ -103,7 +105,7 @@ class CodedAVIF(_EachFrame):
                 break
         return fitting or Ladder(self._codec).best(frame, budget)
 
-    def one(self, frame: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray | None, int]:
+    def one(self, frame: np.ndarray, rng: np.random.Generator, keep: float = 1) -> tuple[np.ndarray | None, int]:
         uses = self._link.uses(frame.shape, self._ratio or 0)
         payload = self._last = self._fitted(frame, self._coding.budget(self._setting, uses))
         symbols = None if payload is None else self._coding.modulate(payload, self._setting, uses)
@@ -116,12 +118,8 @@ class Thumbnail(_EachFrame):
 
     has_keep = True
 
-    def send(self, frames: np.ndarray, keep: np.ndarray, rng: np.random.Generator) -> Arrivals:
-        self._cost = cost_of(float(np.mean(keep)))
-        return super().send(frames, keep, rng)
-
-    def one(self, frame: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray | None, int]:
-        scale, (height, width, _) = (2 * (self._ratio or 0) * self._cost) ** 0.5, frame.shape
+    def one(self, frame: np.ndarray, rng: np.random.Generator, keep: float = 1) -> tuple[np.ndarray | None, int]:
+        scale, (height, width, _) = (2 * (self._ratio or 0) * cost_of(keep)) ** 0.5, frame.shape
         size = max(2, int(width * scale) // 2 * 2), max(1, int(height * scale))
         small = np.asarray(Image.fromarray(frame[..., 0].astype(np.float32)).resize(size, Image.Resampling.BOX))
         mean, deviation = small.mean(), 2**0.5 * small.std() + 1e-6
@@ -134,6 +132,8 @@ class Thumbnail(_EachFrame):
 def frame_link(link: Lunar, scheme: str, snr_db: float, ratio: float | None = None, setting: str = "") -> FrameLink:
     """A scheme's name to its link. `setting` is the modulation and code rate of avif+ldpc."""
     if scheme == "avif+ldpc":
+        if not setting:
+            raise ValueError('avif+ldpc needs a setting such as "qpsk:1/2" here; `perilune.land` finds the best one')
         return CodedAVIF(link, snr_db, ratio, setting)
     if scheme in ("jpeg", "thumbnail"):
         return (UncodedJPEG if scheme == "jpeg" else Thumbnail)(link, snr_db, ratio)

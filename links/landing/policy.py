@@ -12,6 +12,7 @@ from links.landing.guidance import Situation
 from links.shipped import Lineage
 
 FEATURES = 12
+MAX_TRAINED_DELAY_S = 0.2  # more than a link to an orbiter has, for a margin
 _FORCE_N, _HOVER_N = np.array([2000, 2000, 2900.0]), np.array([0, 0, 1600.0])
 
 

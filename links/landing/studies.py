@@ -65,8 +65,8 @@ class Landings(_OverSchemes):
     """A unit is an episode. Every scheme, SNR and keep rule meets the same terrain, sites and starts."""
 
     table, paired, batch_size = "landings", "reward", 25
-    means = ("reward", "mean_delta", "channel_uses", "touchdown_mps")
-    with_intervals = ("reward", "mean_delta")
+    means = ("reward", "mean_delta", "channel_uses", "touchdown_mps", "fuel_used_kg")
+    with_intervals = ("reward", "mean_delta", "channel_uses")
     rates = tuple(Rate(name, f"{name}_landings", "episodes", 1, burst=1) for name in ("perfect", "imperfect", "crash"))
 
     def __init__(
@@ -131,7 +131,7 @@ class SiteSearch(_OverSchemes):
             raise ValueError(
                 f"these pictures hold only {len(crops)} distinct crops of {size}×{size}; {SITES} are needed"
             )
-        self._crops = np.array([crops[index * len(crops) // SITES] for index in range(SITES)])
+        self._crops = np.array([crops[at * len(crops) // SITES] for at in np.random.default_rng(0).permutation(SITES)])
         self._library = _coarse(self._crops)
 
     def batch_point(self, point: Point, batch: int) -> Point:

@@ -1,5 +1,6 @@
 """The controller's belief about which region is the site. It has a picture of the site, and no map."""
 
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from links.landing.terrain import FRAME, SITE_REGIONS, Terrain, halved, pixel_m,
 if TYPE_CHECKING:
     from links.landing.frame_links import FrameLink
 
+_MAX_TERRAINS = 32  # at one start, since each takes 7 MB; further landers share them
 _CELLS = 8  # of the mosaic, along a region
 _CELL_M, _WINDOW = REGION_M / _CELLS, SITE_REGIONS * _CELLS
 _MARGIN = (_WINDOW - _CELLS) // 2
@@ -88,10 +90,9 @@ class Survey:
         self._grounds: dict[int, tuple[Terrain, Belief]] = {}
 
     def start(self, landers: np.ndarray, sites: np.ndarray, rng: np.random.Generator) -> None:
-        terrain = Terrain(self._tiles, rng)
-        self._grounds |= {
-            i: (terrain, Belief(terrain.site(site, _CELL_M))) for i, site in zip(landers, sites, strict=True)
-        }
+        terrains = itertools.cycle(Terrain(self._tiles, rng) for _ in range(_MAX_TERRAINS))
+        for lander, site, terrain in zip(landers, sites, terrains, strict=False):
+            self._grounds[lander] = terrain, Belief(terrain.site(site, _CELL_M))
         self.log_odds[landers] = 0
 
     def look(self, landers: np.ndarray, positions_m: np.ndarray, keep: np.ndarray, rng: np.random.Generator) -> Any:

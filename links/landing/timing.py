@@ -47,8 +47,12 @@ def chance_of_saving_time(
     >>> round(float(chance_of_saving_time(16_000, 0.01, 0)), 3)
     0.151
     """
+    if saved_bits < 0 and computing_s < 0:  # the same contest, from the other side
+        return 1 - chance_of_saving_time(
+            -saved_bits, -computing_s, snr_db, k_factor=k_factor, bandwidth_hz=bandwidth_hz
+        )
     if saved_bits <= 0 or computing_s <= 0:
-        return np.full(np.shape(snr_db), float(saved_bits > 0))
+        return np.full(np.shape(snr_db), float(saved_bits > 0 or computing_s < 0))
     threshold = math.expm1(min(700, math.log(2) * saved_bits / (bandwidth_hz * computing_s))) / 10 ** (
         np.asarray(snr_db) / 10
     )

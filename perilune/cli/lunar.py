@@ -44,14 +44,17 @@ def _report_thresholds(curve: "perilune.Curve") -> None:
     for row in curve.rows:
         lines.setdefault(row["scheme"] + f" (keep {row['keep']})" * (row["keep"] != "1"), {})[row["snr_db"]] = row
     for name, rows in lines.items():
-        best, both = rows[max(rows)]["perfect"], sorted(rows.keys() & lines.get("jpeg", {}).keys())
-        findings = {
-            "perfect landings halve": crossing(list(rows), [row["perfect"] - best / 2 for row in rows.values()]),
-            "the reward crosses JPEG's": crossing(both, [rows[x]["reward"] - lines["jpeg"][x]["reward"] for x in both]),
-        }
-        for finding, snr_db in findings.items():
-            if not math.isnan(snr_db):
-                print(f"{name}: {finding} at about {snr_db:.1f} dB")
+        jpeg, best = lines.get("jpeg", {}), rows[max(rows)]["perfect"]
+        findings = {"perfect landings halve": {x: row["perfect"] - best / 2 for x, row in rows.items()}}
+        if rows is not jpeg:  # a difference within the intervals counts as no lead
+            leads = {x: rows[x]["reward_low"] - jpeg[x]["reward_high"] for x in rows.keys() & jpeg.keys()}
+            findings["its reward's clear lead over JPEG's ends"] = leads
+        for finding, above in findings.items():
+            if not math.isnan(snr_db := crossing(list(above), list(above.values()))):
+                low, high = max(x for x in above if x <= snr_db), min(x for x in above if x >= snr_db)
+                print(f"{name}: {finding} between {low:g} and {high:g} dB, at about {snr_db:.0f}")
+            elif len(above) > 1:
+                print(f"{name}: there is no SNR in this range where {finding}")
 
 
 @flags_from(SitesScenario)

@@ -152,10 +152,18 @@ def test_latency_adds_computing_to_the_time_at_capacity():
 
 def test_training_a_policy_raises_its_reward_and_keeps_an_earlier_one():
     assert main("train-lander --steps 3e5 --out run".split()) == 0
-    ours, untrained = links.Policy("run/policy.keras"), links.Policy()
+    untrained = links.Policy()
     untrained.network.layers[-1].set_weights([0 * x for x in untrained.network.layers[-1].get_weights()])
-    crashes = [outcomes(links.LandingVectorEnv(20, "modelled", autoreset=False), x)["crash"] for x in (ours, untrained)]
-    assert crashes[0] < crashes[1]
+
+    def reward(policy):
+        landers, total = links.LandingVectorEnv(20, "modelled", autoreset=False), 0
+        observation, _ = landers.reset(seed=1)
+        for _ in range(60):
+            observation, rewards, *_ = landers.step(policy(observation))
+            total += rewards.mean()
+        return total
+
+    assert -reward(links.Policy("run/policy.keras")) < 0.8 * -reward(untrained)
     assert main("train-lander --steps 1 --out run".split()) == 2
 
 
