@@ -2,13 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test test-slow lint benchmark
+.PHONY: demo docs report test test-slow lint benchmark
 
 demo: $(INSTALLED)
 	$(BIN)/perilune demo
 
+docs: $(INSTALLED)
+	$(BIN)/mkdocs build --strict
+
+report: $(INSTALLED)
+	$(BIN)/perilune report
+
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -m slow -rP
@@ -25,6 +31,8 @@ benchmark: $(INSTALLED)
 	$(BIN)/python -m benchmarks.picture_links
 	$(BIN)/python -m benchmarks.iq_files
 	$(BIN)/python -m benchmarks.iq_streams
+	$(BIN)/python -m benchmarks.cluster
+	$(BIN)/python -m benchmarks.lunar
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

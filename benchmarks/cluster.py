@@ -58,7 +58,10 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         dask, file = [sys.executable, "-m", "dask"], ["--scheduler-file", f"{folder}/scheduler.json"]
         local = ["--host", "127.0.0.1", "--no-dashboard", *file]
-        commands = ([*dask, "scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0", *local], [*dask, "worker", "--nworkers", "2", "--nthreads", "1", *local])
+        commands = (
+            [*dask, "scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0", *local],
+            [*dask, "worker", "--nworkers", "2", "--nthreads", "1", *local],
+        )
         processes = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for command in commands]
         try:
             with distributed.Client(scheduler_file=file[1]) as client:

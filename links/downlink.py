@@ -52,8 +52,8 @@ class Downlink(SchemeLink):
 
     `ratio` is the whole downlink's, for all users together; each uplink's is 1/24. `share` is the first user's part
     of the downlink, a number or (low, high): of its channel uses in "orthogonal", and of its power in "superposed" and
-    NOMA. With `ideal_uplink`, the satellite has the pictures themselves. See `Recipe` for `scheme`, `users`
-    and `enhancement`.
+    NOMA. With `ideal_uplink`, the satellite hears the terminals without noise; a scheme that starts from pictures gets
+    the originals. See `Recipe` for `scheme`, `users`, `enhancement` and `overlay`.
     `pretrained` starts from the scheme's shipped weights if they fit, and otherwise, or if it is "parents", from
     those that they were trained from. The options of the hops are as for `Direct`.
 
@@ -137,7 +137,7 @@ class Downlink(SchemeLink):
         return f"{path}, {self.users} users"
 
     def describe_path(self) -> dict[str, Any]:
-        return super().describe_path() | {"ideal_uplink": self.ideal_uplink}
+        return super().describe_path() | {"ideal_uplink": self.ideal_uplink, "overlay": self.recipe.overlay}
 
     def networks(self) -> dict[str, Any]:
         on_board = {"regenerator": self.regenerator.decoder} if self.regenerator else {}

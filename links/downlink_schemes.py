@@ -17,6 +17,7 @@ from semantic.networks.compact_relay import MixedDecoder, MixedEncoder
 SCHEMES = ("superposed", "orthogonal", "cs-mdma", "mdma", "noma", "noma-jscc")
 MAX_USERS = 4
 RATIO = 1 / 24  # of each uplink, and of the whole downlink by default
+_NOMAS_BITS = 6  # for each position at the paper's ratio of 1/32
 
 
 class Parts(NamedTuple):
@@ -37,17 +38,19 @@ class Parts(NamedTuple):
 
 @dataclass(frozen=True)
 class Recipe:
-    """Without `enhancement`, CS-MDMA sends its common signal alone."""
+    """Without `enhancement`, CS-MDMA sends its common signal alone. Without `overlay`, "superposed" keeps to lanes."""
 
     scheme: str = SCHEMES[0]
     users: int = 2
     enhancement: bool = True
+    overlay: bool = True
 
     def __post_init__(self) -> None:
         check_choice("scheme", self.scheme, SCHEMES)
         whole("users", self.users, 2, MAX_USERS)
-        if not self.enhancement and self.scheme != "cs-mdma":
-            raise ValueError(f"enhancement does not apply to scheme {self.scheme}; leave it out")
+        for name, owner in (("enhancement", "cs-mdma"), ("overlay", "superposed")):
+            if not getattr(self, name) and self.scheme != owner:
+                raise ValueError(f"{name} does not apply to scheme {self.scheme}; leave it out")
 
     def fits_shipped(self, max_ratio: float) -> bool:
         """Only CS-MDMA's networks depend on the number of users, and only a digital scheme's on the ratio."""
@@ -59,7 +62,11 @@ class Recipe:
         depth = min(SYMBOLS, max(2, math.ceil(ratio * PATCH_VALUES - 1e-4)))
         access: Any
         if self.scheme in ("superposed", "orthogonal"):
-            access = (LearnedSuperposition if self.scheme == "superposed" else Orthogonal)(self.users)
+            access = (
+                Orthogonal(self.users)
+                if self.scheme == "orthogonal"
+                else LearnedSuperposition(self.users, self.overlay)
+            )
             ends = relay_schemes.compact_backbone("encoder", "decoder")
             relay = ends | {"forwarder": access.forwarder}
             parents = [*relay_schemes.from_backbone(ends, access.forwarder), ("relay-soft-compact", relay)]
@@ -70,17 +77,15 @@ class Recipe:
             relay = {"encoder": encoder, "forwarder": access.forwarder, "decoder/mixed": gateway.decoder}
             return Parts(encoder, None, access, gateway.decoder, [*parents, ("relay-sfsc-compact", relay)])
 
-        uplink = {
-            "encoder": CompactEncoder(name="encoder", trainable=False),
-            "decoder": CompactDecoder(name="regenerator", trainable=False),
-        }
+        uplink = {"encoder": CompactEncoder(name="encoder"), "decoder": CompactDecoder(name="regenerator")}
+        for network in uplink.values():
+            network.trainable = False  # the constructor's argument would not reach its layers
         ends = relay_schemes.compact_backbone("backbone", "backbone")
         if self.scheme == "mdma":
             access, decoder = MDMA(self.users, ends["encoder"]), ends["decoder"]
         else:
             bits = max(depth + depth % 2, round(RATIO * PATCH_VALUES))
-            access = NOMA(
-                self.users, MixedEncoder(ends["encoder"], bits), bits, knows_errors=self.scheme == "noma-jscc"
-            )
-            decoder = MixedDecoder(ends["decoder"], bits)
+            groups = (_NOMAS_BITS, bits - _NOMAS_BITS)
+            access = NOMA(self.users, MixedEncoder(ends["encoder"], *groups), bits, self.scheme == "noma-jscc")
+            decoder = MixedDecoder(ends["decoder"], *groups)
         return Parts(uplink["encoder"], uplink["decoder"], access, decoder, [("backbone", uplink), ("backbone", ends)])

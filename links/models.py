@@ -46,7 +46,9 @@ def load(path: str | Path, **changes: Any) -> Any:
     if kind is None:
         raise ValueError(f"{path} is not a saved Perilune link, or is damaged")
     if _has_code(config):
-        raise ValueError(f"{path} holds Python code, a Lambda layer, and is not loaded; save a registered layer instead")
+        raise ValueError(
+            f"{path} holds Python code, a Lambda layer, and is not loaded; save a registered layer instead"
+        )
     if not changes:
         return keras.saving.load_model(path)
     # The stored channel may be one that cannot be rebuilt, so it is not built at all.

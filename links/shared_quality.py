@@ -74,7 +74,11 @@ class SharedQuality(Quality):
         elif link is not None and isinstance(link.share, float):
             share = link.share
         user = whole("user", axes.get("user", 1), 1, self.link.users)
-        point = {**super().point(**axes), "share": share or shares[0], "snr_gap_db": axes.get("snr_gap_db", 0.0)}
+        point = {
+            **super().point(**axes),
+            "share": shares[0] if share is None else share,
+            "snr_gap_db": axes.get("snr_gap_db", 0.0),
+        }
         return point | {"user": user, "downlink_snr_db": point["downlink_snr_db"] - self._below_db(point)[user - 1]}
 
     def coordinates(self, point: Point) -> Point:

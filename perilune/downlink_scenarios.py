@@ -20,15 +20,14 @@ _SHARE = "downlink: the first user's part of the channel uses or power"
 
 class _Shared(TwoHops):
     users: Count | None = option("downlink: how many share it; 2 if left out.")
-    ideal_uplink: bool = option("downlink: the satellite has the pictures themselves.", False)
+    ideal_uplink: bool = option("downlink: the uplinks have no noise.", False)
 
     def link(self, **options: Any) -> Any:
         import links
 
         options |= self._path() | self._given("users") | {"ideal_uplink": self.ideal_uplink}
-        if self.model is not None:
-            return links.load(self.model, **options)
-        return links.Downlink(**self._recipe() | options)
+        recipe = self._recipe()
+        return links.Downlink(**recipe | options) if self.model is None else links.load(self.model, **options)
 
     def _recipe(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -60,10 +59,13 @@ class DownlinkEvaluation(HopSNRs, _Shared, EvalScenario):
     snr: Any = default_of(EvalScenario, "snr", "-10:10:5")
     ratio: Any = default_of(EvalScenario, "ratio", None)
     share: Any = option(f"{_SHARE}; one or more.")
+    overlay: bool = option("superposed: --no-overlay keeps each user to a lane, with the same weights.", True)
     snr_gap: Any = option("downlink: how many dB the first user's downlink lies below the last one's.")
 
     def _recipe(self) -> dict[str, Any]:
-        return first_learned(self.scheme)
+        if self.model and not self.overlay:
+            raise ValueError("--no-overlay is for the shipped weights; leave it or --model out")
+        return first_learned(self.scheme) | {"overlay": self.overlay}
 
     def snrs(self) -> dict[str, Any]:
         return super().snrs() | {"share": self.share, "snr_gap_db": self.snr_gap}

@@ -22,12 +22,11 @@ from links.sweepable import Point
 from perilune import folder
 from perilune.calibration import Calibration
 from perilune.curve import Curve
+from perilune.extra_figures import draw_extras
 from perilune.gallery import draw_gallery
 from perilune.record import Record
-from perilune.region_figure import draw_region
-from perilune.settings import parse_values
+from perilune.settings import combinations, parse_values
 from perilune.study import sweep
-from perilune.surface_figure import draw_surface
 from perilune.training_data import fingerprint
 from phy.checks import check_number, whole
 from phy.cores import usable_cores
@@ -120,7 +119,7 @@ def evaluate(
     The channels are `link`'s, and by default so is the ratio. `snr_db` is that of every hop, except those of a relay
     that `uplink_snr_db`, `crosslink_snr_db` or `downlink_snr_db` sets; every combination is run. A downlink
     also takes `share` and `snr_gap_db`, and gives a row to each user. A lunar link takes `keep`.
-    `out` and the `options` `seed`, `workers`, `label` and `progress` are as for `sweep`.
+    `out` and the `options` `seed`, `workers`, `scheduler`, `label` and `progress` are as for `sweep`.
     """
     study = (
         link
@@ -132,10 +131,11 @@ def evaluate(
     by_name = {name: parse_values(values, name) for name, values in given.items() if values is not None}
     if not by_name.keys() >= {"snr_db"} and not by_name.keys() >= {study.link.hop_names[0], study.link.hop_names[-1]}:
         raise ValueError("give snr_db, or an SNR for both the uplink and the downlink")
-    snrs = [dict(zip(by_name, values, strict=True)) for values in itertools.product(*by_name.values())]
+    snrs = combinations(by_name)
     ratios = parse_values(ratio, "ratio")
     more = {name: options.pop(name, default) for name, default in study.more_axes.items()}
     more = {name: parse_values(values, name) for name, values in more.items() if values is not None}
+    combinations(by_name | more | {"ratio": ratios})  # too many are refused before calibrating
     if out is not None:
         _recall_settings(study, Path(out), options.get("seed", 0), list(map(study.snrs_db, snrs)), ratios)
     schemes = calibrate(study, scheme, snrs, ratios, options.get("workers"))
@@ -155,10 +155,7 @@ def evaluate(
             ratios[0],
             Path(out) / "gallery.png",
         )
-        if sum(len(values) > 1 for values in by_name.values()) > 1:
-            draw_surface(curve, ratios[0], Path(out) / "surface.png")
-        if len(more.get("share", ())) > 1:
-            draw_region(curve, Path(out) / "region.png")
+        draw_extras(curve, Path(out))
     return curve
 
 

@@ -14,6 +14,7 @@ from perilune.scenario import slug
 from perilune.tally import Sums
 
 _PAIRED_BY = ("images", "resize")
+_MATCHED_IF_POSSIBLE = ("ratio", "share", "keep")  # a scheme may have its own
 
 
 class _Measured(NamedTuple):
@@ -52,7 +53,11 @@ def gains(runs: str | Path | Iterable[str | Path], *, versus: str) -> Curve:
             count = min(len(point.values), len(reference.values))
             estimate = mean_and_interval(Sums.of(point.values[:count] - reference.values[:count]))
             gain = dict(zip(("gain_db", "gain_db_low", "gain_db_high"), estimate, strict=True))
-            rows.append({"run": point.run, "scheme": point.scheme, **point.where, **gain, "pictures": count})
+            own = {"reference_run": reference.run}
+            own |= {
+                f"reference_{name}": reference.where[name] for name in _MATCHED_IF_POSSIBLE if name in reference.where
+            }
+            rows.append({"run": point.run, "scheme": point.scheme, **point.where, **gain, "pictures": count} | own)
     columns = dict.fromkeys((name for row in rows for name in row), np.nan)
     return Curve(f"Gain over {versus}", records[0].axis, [columns | row for row in rows])
 
@@ -61,10 +66,10 @@ def _counterpart(point: _Measured, references: list[_Measured]) -> _Measured | N
     def agree(other: _Measured, names: Iterable[str]) -> bool:
         return all(other.where.get(name) == point.where.get(name) for name in names)
 
-    found = [other for other in references if agree(other, point.where.keys() - {"ratio"})]
+    found = [other for other in references if agree(other, point.where.keys() - set(_MATCHED_IF_POSSIBLE))]
     for preferred in (
-        lambda other: agree(other, ["ratio"]),
         lambda other: other.run == point.run,
+        *(lambda other, name=name: agree(other, [name]) for name in _MATCHED_IF_POSSIBLE),
         lambda other: other.scheme == point.scheme,
     ):
         found = list(filter(preferred, found)) or found

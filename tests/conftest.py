@@ -1,4 +1,7 @@
 import csv
+import gc
+import random
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +16,20 @@ SHARED = Path(__file__).parents[2] / "shared"
 @pytest.fixture(autouse=True)
 def _short_validation(monkeypatch):
     monkeypatch.setattr("perilune.training_data._MIN_VALIDATION_CASES", 4)
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    random.seed(0)  # which Keras draws its seeds from
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _seeded_and_freed():
+    random.seed(0)
+    yield
+    if "keras" in sys.modules:
+        sys.modules["keras"].utils.clear_session(free_memory=False)
+        gc.collect()
 
 
 @pytest.fixture(scope="session")

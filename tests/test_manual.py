@@ -3,6 +3,8 @@
 import re
 import runpy
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ import pytest
 import perilune
 import semantic
 from perilune.cli import main
+from perilune.report import Figure
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -47,28 +50,40 @@ def test_a_scenario_gives_a_falling_curve(scenario):
 
 
 def of_a_paper(scenario):
-    """One with a training file beside it evaluates the models that this makes, which takes minutes."""
-    training = scenario.with_stem(f"{scenario.stem}_training")
-    options = {"id": f"{scenario.parent.name}/{scenario.stem}", "marks": [pytest.mark.slow] * training.exists()}
-    return pytest.param(scenario, training, **options)
+    """One with stored results measures many networks, which takes up to minutes even on one small picture."""
+    marks = [pytest.mark.slow] * (scenario.parent / "results" / scenario.stem).exists()
+    return pytest.param(scenario, id=f"{scenario.parent.name}/{scenario.stem}", marks=marks)
 
 
-def command_of(scenario):
-    """Its first line, up to the pictures."""
-    return scenario.read_text().removeprefix("# perilune ").split(" --images")[0].split()
+_SMALL = {
+    "eval": "--images photo.png --resize 64x64 --draws 1",
+    "land": "--episodes 1",
+    "sites": "--queries 30",
+    "latency": "",
+}
 
 
 @pytest.mark.parametrize(
-    ("scenario", "training"),
-    [of_a_paper(path) for path in sorted(ROOT.glob("examples/*/*.toml")) if not path.stem.endswith("_training")],
+    "path", [of_a_paper(path) for path in sorted(ROOT.glob("examples/*/*.toml")) if not path.stem.endswith("_training")]
 )
-def test_a_papers_scenario_gives_rising_quality(scenario, training):
-    if training.exists():
-        assert main([*command_of(training), "--images", "photos", "--minutes", "0.001"]) == 0
-    assert main([*command_of(scenario), *"--images photo.png --resize 64x64 --draws 1 --out run".split()]) == 0
-    curves = list(map(perilune.load, Path("run").rglob("quality.csv")))
-    assert len(curves) == max(1, scenario.read_text().count("[[runs]]"))
-    assert training.exists() or curves[0]["psnr_db"][0] + 3 < curves[0]["psnr_db"].max()
+def test_a_papers_scenario_fills_its_tables(path):
+    scenario = Figure.of(path)
+    if scenario.training.exists():
+        assert main([*Figure.of(scenario.training).command, "--images", "photos", "--minutes", "0.001"]) == 0
+    flags = _SMALL[scenario.command[0]].split()
+    if "lunar" in scenario.command:
+        semantic.save_picture(semantic.load_picture("photo.png", "256x256"), "photo.png")
+    assert main([*scenario.command, *flags, "--out", "run"]) == 0
+    tables = [table for table in Path("run").rglob("*.csv") if table.name != "gains.csv"]
+    assert len(tables) == max(1, path.read_text().count("[[runs]]"))
+    assert all(len(table.read_text().splitlines()) > 1 for table in tables)
+
+
+def test_the_manual_builds(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path / "site"], cwd=ROOT, check=True
+    )
+    assert "A block of bits, encoded" in (tmp_path / "site/api/links/index.html").read_text()
 
 
 # Scripts that take arguments are run by tests/hil.

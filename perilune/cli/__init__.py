@@ -15,6 +15,7 @@ from perilune.cli.evaluate import evaluate
 from perilune.cli.lunar import land, latency, sites, train_lander
 from perilune.cli.orbit import orbit
 from perilune.cli.plot import plot
+from perilune.cli.report import report
 from perilune.cli.send import send
 from perilune.cli.train import train
 
@@ -33,6 +34,7 @@ app.command()(sites)
 app.command()(latency)
 app.command()(train_lander)
 app.command()(plot)
+app.command()(report)
 app.command()(orbit)
 app.add_typer(iq.app, name="iq")
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from keras import layers, ops
 from scipy.fft import dct
+from scipy.linalg import block_diag
 
 from semantic.networks.base import Network, run_network, serializable
 from semantic.networks.compact import PATCH_VALUES, SYMBOLS, DecoderFront, Trunk
@@ -121,10 +122,10 @@ class CompactIndexNetwork(Network):
         return self.head(self.trunk(self.stem(inputs), conditions_of(snr_db * float(self._film))))
 
 
-def mixing_matrix(depth: int) -> np.ndarray:
+def mixing_matrix(*depths: int) -> np.ndarray:
     """Orthogonal, and its own inverse. The first channels are strong and spiky; mixed, they are alike and nearly
-    Gaussian, so that few levels serve."""
-    return dct(np.eye(depth, dtype=np.float32), type=4, norm="ortho")
+    Gaussian, so that few levels serve. With several `depths`, each group is mixed apart, so later ones can be cut."""
+    return block_diag(*(dct(np.eye(depth, dtype=np.float32), type=4, norm="ortho") for depth in depths))
 
 
 def starting_as(matrix: np.ndarray, name: str) -> layers.Dense:
@@ -135,35 +136,35 @@ def starting_as(matrix: np.ndarray, name: str) -> layers.Dense:
 
 
 class MixedEncoder(Network):
-    """The first `depth` channels of `backbone`, mixed."""
+    """The first channels of `backbone`, mixed in groups of `depths`."""
 
-    def __init__(self, backbone: Any, depth: int) -> None:
+    def __init__(self, backbone: Any, *depths: int) -> None:
         super().__init__(name="mixed")
-        self.backbone, self.mixer = backbone, starting_as(mixing_matrix(depth), "mixer")
+        self.backbone, self.mixer = backbone, starting_as(mixing_matrix(*depths), "mixer")
 
     def call(self, pictures: Any, settings: Any, training: bool | None = None) -> Any:
         return self.mixer(run_network(self.backbone, pictures, training, settings=settings)[..., : self.mixer.units])
 
 
 class _Unmixing(Network):
-    """From a mixed latent of `depth` back to the backbone's channels."""
+    """From a mixed latent back to the backbone's channels."""
 
-    def __init__(self, depth: int, name: str) -> None:
+    def __init__(self, *depths: int, name: str) -> None:
         super().__init__(name=name)
-        self.mixer = starting_as(mixing_matrix(depth), "mixer")
+        self.mixer = starting_as(mixing_matrix(*depths), "mixer")
+        self._group_mean = block_diag(*(np.full((depth // 2,) * 2, 2 / depth, np.float32) for depth in depths))
 
     def _unmixed(self, latent: Any, precision: Any) -> tuple[Any, Any]:
         # Mixing spreads a faded symbol's noise over all channels, so it is first weighted down.
         trust = precision / (precision + 1)
-        share = ops.mean(trust, axis=-1, keepdims=True)
+        share = ops.matmul(trust, self._group_mean)
         latent = self.mixer(latent * ops.repeat(trust / (share + 1e-9), 2, axis=-1))
-        precision = ops.zeros_like(precision) + share / ops.maximum(1 - share, 1e-4)
-        return latent, precision
+        return latent, share / ops.maximum(1 - share, 1e-4)
 
 
 class MixedDecoder(_Unmixing):
-    def __init__(self, backbone: Any, depth: int) -> None:
-        super().__init__(depth, "mixed")
+    def __init__(self, backbone: Any, *depths: int) -> None:
+        super().__init__(*depths, name="mixed")
         self.backbone = backbone
 
     def call(self, latent: Any, precision: Any, settings: Any, training: bool | None = None) -> Any:
@@ -177,7 +178,7 @@ class EstimatingIndexNetwork(_Unmixing):
     estimates = True
 
     def __init__(self, depth: int, film: bool = True) -> None:
-        super().__init__(depth, "indices")
+        super().__init__(depth, name="indices")
         self._film, self.estimator = film, LatentEstimator()
         self.remixer = starting_as(mixing_matrix(depth), "remixer")
 

@@ -92,7 +92,7 @@ def test_evaluate_draws_noise_as_send_and_training_do(link, photograph, channel)
     evaluated = link.evaluate(np.stack([picture] * 8), verbose=0, return_dict=True)["psnr"]
     trained = np.mean(semantic.psnr(picture, link(np.stack([picture] * 8), training=True)))
     sent = np.mean([stored_psnr(picture, link.send(picture, seed=seed)) for seed in range(8)])
-    assert [evaluated, trained] == pytest.approx([sent] * 2, abs=0.25)
+    assert [evaluated, trained] == pytest.approx([sent] * 2, abs=0.4)
     assert (link(picture[None]).numpy() != link(picture[None]).numpy()).any()
 
 

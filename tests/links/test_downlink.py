@@ -133,6 +133,12 @@ def test_cs_mdma_reports_its_losses_and_loads_again(crops):
             assert np.array_equal(ours, theirs)
 
 
+def test_without_its_overlay_a_user_does_not_hear_the_others_picture(crops):
+    lanes, whole = (links.Downlink(**AWGN, overlay=overlay, snr_db=60) for overlay in (False, True))
+    moved = [abs(1.0 * link.send(crops[:2])[0] - link.send(crops[[0, 2]])[0]).mean() for link in (lanes, whole)]
+    assert moved[0] < 0.05 < moved[1]
+
+
 def test_bands_leave_quality_and_channel_uses_as_they_are(photograph, monkeypatch):
     link, pictures = link_of("mdma").replace(ideal_uplink=True), [photograph[:192, :128], photograph[200:392, 200:328]]
     whole = link.send(pictures)

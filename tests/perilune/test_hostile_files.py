@@ -33,7 +33,10 @@ META = {
     "captures": [{"core:sample_start": 0, "core:frequency": 2e9, "core:header_bytes": 4}, {"core:sample_start": 20}],
     "annotations": [{"core:sample_start": 3, "core:sample_count": 9, "core:label": "burst"}],
 }
-TOKENS = [*b'- " , ; [ ] { } = : . 0 9 e null true nan inf 1e999 99999999999999999999 \xff \xef\xbb\xbf \0'.split(b" "), b"\n"]
+TOKENS = [
+    *b'- " , ; [ ] { } = : . 0 9 e null true nan inf 1e999 99999999999999999999 \xff \xef\xbb\xbf \0'.split(b" "),
+    b"\n",
+]
 
 
 def npy(array):
@@ -107,8 +110,11 @@ def test_a_model_never_runs_code(tmp_path, changes):
     import keras
 
     mark = str(tmp_path / "ran")
-    trap = keras.layers.Lambda(lambda x, mark=mark: open(mark, "w").close() or x)  # noqa: PTH123, SIM115
-    with zipfile.ZipFile(TESTS / "links/direct-format-1.keras") as real, zipfile.ZipFile(tmp_path / "a.keras", "w") as fake:
+    trap = keras.layers.Lambda(lambda x, mark=mark: open(mark, "w").close() or x)  # noqa: PTH123
+    with (
+        zipfile.ZipFile(TESTS / "links/direct-format-1.keras") as real,
+        zipfile.ZipFile(tmp_path / "a.keras", "w") as fake,
+    ):
         config = json.loads(real.read("config.json"))
         config["config"]["encoder"] = keras.saving.serialize_keras_object(trap)
         for name in real.namelist():

@@ -47,9 +47,9 @@ class LearnedSuperposition(Orthogonal):
 
     divides, own_scales = False, True
 
-    def __init__(self, users: int) -> None:
+    def __init__(self, users: int, overlay: bool = True) -> None:
         super().__init__(users)
-        self._blocks = SYMBOLS // users
+        self._blocks, self._overlay_gain = SYMBOLS // users, _OVERLAY_GAIN * overlay
         self.max_depth = self._blocks * users
         self.film_hidden = layers.Dense(48, activation="silu", name="film_hidden", dtype="float32")
         self.film_gains = layers.Dense(SYMBOLS, kernel_initializer="zeros", name="film_gains", dtype="float32")
@@ -68,7 +68,7 @@ class LearnedSuperposition(Orthogonal):
         others = (ops.sum(down, axis=1, keepdims=True) - down) / (self.users - 1)
         conditions = conditions_of(up, down, down - others, 20 * ops.log10(known.shares * self.users))
         depth = self._lane_depth(known)
-        start = ops.where(depth > _CHANNELS, 1.0, _OVERLAY_GAIN * ops.cast(2 * depth > _CHANNELS, "float32"))
+        start = ops.where(depth > _CHANNELS, 1.0, self._overlay_gain * ops.cast(2 * depth > _CHANNELS, "float32"))
         return start[:, None] * ops.exp(ops.clip(_GAIN_PACE * self.film_gains(self.film_hidden(conditions)), -6, 4))
 
     def _facing(self, slots: Any, known: Any, count: int = SYMBOLS) -> Any:
@@ -104,7 +104,7 @@ class LearnedSuperposition(Orthogonal):
         )
         interference = ops.where(in_lane[:, None, None], before, after) * power[:, None, None, None]
         gain = ops.maximum(self.of_user(gains, known), 1e-6)[:, None, None]
-        precision = with_more_noise(slots[..., 2], interference) * gain**2
+        precision = with_more_noise(slots[..., 2], interference) * self.of_user(gains, known)[:, None, None] ** 2
         own_power = power * self.of_user(known.shares, known) * self.users
         return super().separate(to_latent(slots[..., :2] / gain[..., None]), precision, own_power, known, training)
 

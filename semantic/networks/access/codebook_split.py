@@ -106,4 +106,4 @@ class CodebookSplit(Access):
                 self.enhancement_index_restorer, lambda slots: self.from_lane(slots[..., self._common :, :], known)
             )
             own = own + self.enhancement_restorer(self.enhancement_codebook.look_up(chosen), known.hop_snr_db)
-        return as_trusted(own, ops.ones_like(own[..., ::2]), known.hop_snr_db[:, 1:])
+        return as_trusted(own, ops.ones_like(own[..., ::2]), known.hop_snr_db)
