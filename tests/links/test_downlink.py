@@ -133,10 +133,11 @@ def test_cs_mdma_reports_its_losses_and_loads_again(crops):
             assert np.array_equal(ours, theirs)
 
 
-def test_without_its_overlay_a_user_does_not_hear_the_others_picture(crops):
-    lanes, whole = (links.Downlink(**AWGN, overlay=overlay, snr_db=60) for overlay in (False, True))
-    moved = [abs(1.0 * link.send(crops[:2])[0] - link.send(crops[[0, 2]])[0]).mean() for link in (lanes, whole)]
-    assert moved[0] < 0.05 < moved[1]
+@pytest.mark.parametrize(("overlay", "untouched"), [(False, 0.5), (True, 0)])
+def test_without_its_overlay_a_users_lane_has_nothing_of_the_others_picture(crops, overlay, untouched):
+    link = links.Downlink(**AWGN, overlay=overlay, ideal_uplink=True)
+    first, second = (np.asarray(downlink_signal(link, crops[[0, other]])[1])[0, ..., :16] for other in (1, 2))
+    assert np.isclose(first, second, rtol=1e-4, atol=0).mean() == pytest.approx(untouched, abs=0.02)
 
 
 def test_bands_leave_quality_and_channel_uses_as_they_are(photograph, monkeypatch):

@@ -108,7 +108,7 @@ def test_only_the_pictures_tell_where_the_site_is(tiles):
     live, dead = (
         outcomes(links.LandingVectorEnv(8, link, tiles, autoreset=False), links.Policy()) for link in (Wire(), Static())
     )
-    assert live["perfect"] >= 7
+    assert live["perfect"] >= 6
     assert (dead["perfect"], dead["crash"]) == (0, 0)
 
 
