@@ -136,7 +136,13 @@ def test_cs_mdma_reports_its_losses_and_loads_again(crops):
 @pytest.mark.parametrize(("overlay", "untouched"), [(False, 0.5), (True, 0)])
 def test_without_its_overlay_a_users_lane_has_nothing_of_the_others_picture(crops, overlay, untouched):
     link = links.Downlink(**AWGN, overlay=overlay, ideal_uplink=True)
-    first, second = (np.asarray(downlink_signal(link, crops[[0, other]])[1])[0, ..., :16] for other in (1, 2))
+
+    def combined(pictures):
+        sent, settings = link.transmit(pictures)
+        heard = link.at_satellite(sent, None, settings, link.latent_shape(64, 64), None)
+        return np.asarray(link.access.combine(*heard, settings, False)[0])[0, ..., :16]
+
+    first, second = combined(crops[:2]), combined(crops[[0, 2]])
     assert np.isclose(first, second, rtol=1e-4, atol=0).mean() == pytest.approx(untouched, abs=0.02)
 
 
