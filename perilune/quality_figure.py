@@ -42,7 +42,9 @@ def draw_quality(
                 for name in (axis, measure, f"{measure}_low", f"{measure}_high")
             )
             bound = "capacity" in rows[0].get("scheme", "")
-            (legend[label],) = panel.plot(x, y, "--" if bound else _STYLES[index // 10 % 3], color=f"C{index}", markersize=4)
+            (legend[label],) = panel.plot(
+                x, y, "--" if bound else _STYLES[index // 10 % 3], color=f"C{index}", markersize=4
+            )
             bands.append((x, low, high))
         panel.set_ylim(panel.get_ylim())  # the bands of a few pictures are wide, and must not set the scale
         for index, band in enumerate(bands if len(bands) <= _MAX_BANDS else []):
