@@ -46,7 +46,6 @@ class Relay(SchemeLink):
     """
 
     schemes = SCHEMES
-    _stage = END_TO_END
 
     def __init__(
         self,
@@ -173,7 +172,7 @@ class Relay(SchemeLink):
         gain = ops.rsqrt(received.noise_variance)  # equalised symbols are the received ones over this
         for satellite, part in enumerate(self.forwarders):
             hop, snr_db, seed = self.hops[satellite + 1], snrs_db[satellite + 1], seeds[satellite + 1]
-            if part == TRANSPARENT or (training and self._stage == TRANSPARENT):
+            if part == TRANSPARENT:
                 received, gain = hop.repeat(received, gain, snr_db, seed)
                 continue
             latent = self.on_board(satellite, *self.receiver.unpack(received, latent_shape), settings, training, sent)
@@ -208,15 +207,12 @@ class Relay(SchemeLink):
     def stages(self) -> Sequence[tuple[str, float]]:
         if any(getattr(part, "estimates", False) for part in self.forwarders):
             return [(ESTIMATION, 0.2), (END_TO_END, 0.8)]
-        if (self.scheme, self.recipe.preset) == ("rm-jcm", "paper"):  # no gradient survives two untrained passes
-            return [(TRANSPARENT, 0.6), (END_TO_END, 0.4)]
         return [(PRETRAINING, 0.25), (END_TO_END, 0.75)] if self.scheme == "sfsc" else super().stages()
 
     def enter_stage(self, name: str) -> None:
         """In "estimation" only the forwarder learns, to recover what was sent. In "VQ-VAE" both index networks learn
-        that, while the decoder trains on the true indices. In "transparent" the satellites only amplify."""
-        check_choice("stage", name, (ESTIMATION, PRETRAINING, TRANSPARENT, END_TO_END))
-        self._stage = name
+        that, while the decoder trains on the true indices."""
+        check_choice("stage", name, (ESTIMATION, PRETRAINING, END_TO_END))
         for network in self._flatten_layers():
             if hasattr(network, "pretraining"):
                 network.pretraining = name != END_TO_END

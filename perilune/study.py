@@ -58,8 +58,8 @@ def sweep(
 
     >>> import links
     >>> curve = sweep(links.Coded(None, "bpsk"), ebn0_db=[4, 6], progress=False)
-    >>> [f"{ber:.0e}" for ber in curve["ber"]]
-    ['1e-02', '2e-03']
+    >>> print(*(f"{ber:.0e}" for ber in curve["ber"]))
+    1e-02 2e-03
     """
     if not isinstance(link, Sweepable):
         raise TypeError(f"sweep takes a link, such as links.Coded(...); got {link!r}")

@@ -34,7 +34,7 @@ class Convolutional(Code):
     """`k` bits through a trellis, then the tail that returns it to state 0; `n` counts the tail.
 
     Build one with `ccsds`, `from_generators` or `from_trellis`. `puncturing` has a string of 0 and 1 for each
-    output: output i is sent at step t where puncturing[i][t mod period] is 1.
+    output: output i is sent at step t where `puncturing[i][t mod period]` is 1.
 
     >>> code = Convolutional.ccsds(8)
     >>> code.n, code.decode(2.0 * code.encode([1, 0, 1, 1, 0, 0, 1, 0]) - 1).tolist()
