@@ -50,7 +50,7 @@ def test_a_scenario_gives_a_falling_curve(scenario):
 
 
 def of_a_paper(scenario):
-    """One with stored results or its own training measures many networks, which takes up to minutes even on one small picture."""
+    """One with stored results or its own training takes up to minutes, even on one small picture."""
     marks = [pytest.mark.slow] * (Figure.of(scenario).stored.exists() or Figure.of(scenario).training.exists())
     return pytest.param(scenario, id=f"{scenario.parent.name}/{scenario.stem}", marks=marks)
 
