@@ -103,7 +103,8 @@ class ResidualQuantiser(Network):
             loss += ops.sum(weight * ops.mean(residual**2, axis=-1)) / self.steps
         self.commitment.update_state(loss)
         self.add_loss(_COMMITMENT * loss)
-        self._follow([index + self.codewords * book[:, None] for index in chosen], residuals, weight, training)
+        rows = [index + self.codewords * book[:, None] for index in chosen]
+        self._follow(rows, residuals, weight, training)
         return vectors, ops.stack(chosen, axis=-1)
 
     def _follow(self, chosen: list[Any], residuals: list[Any], weight: Any, training: bool | None) -> None:
@@ -123,15 +124,17 @@ class ResidualQuantiser(Network):
         after = ops.mean(use, axis=0)[:, None] + 1e-6
         codebook = (before * self.codebook + (1 - _DECAY) * sums * count / self.steps) / after
         if self.codewords <= _SEARCHED:  # restarts would cost a large grid the order of its labels
-            # The first channel is always sent.
-            pool = ops.reshape(ops.stack(residuals)[:, :, :, 0], (-1, self.size))
-            picks = keras.random.randint((count,), 0, 2**30, seed=self.seeds) % ops.shape(pool)[0]
-            codebook, use = (
-                ops.where(after < _DEAD, ops.take(pool, picks, axis=0), codebook),
-                ops.where(after[:, 0] < _DEAD, 1.0, use),
-            )
+            codebook = ops.where(after < _DEAD, self._badly_served(chosen, residuals), codebook)
+            use = ops.where(after[:, 0] < _DEAD, 1.0, use)
         self.codebook.assign(codebook)
         self.use.assign(use)
+
+    def _badly_served(self, chosen: list[Any], residuals: list[Any]) -> Any:
+        """A vector for each codeword, drawn by its squared error as in k-means++, so that none restarts on another."""
+        pool = ops.reshape(ops.stack(residuals)[:, :, :, 0], (-1, self.size))  # the first channel is always sent
+        errors = pool - ops.take(self.codebook, ops.reshape(ops.stack(chosen)[..., 0], (-1,)), axis=0)
+        odds = ops.log(ops.sum(errors**2, axis=1) + 1e-12)
+        return ops.take(pool, keras.random.categorical(odds[None], self.books * self.codewords, seed=self.seeds)[0], axis=0)
 
     def expected(self, llr: Any) -> tuple[Any, Any]:
         """From LLRs (batch, positions, channels, steps, bits) and each step's use of one book: the vectors' mean, and

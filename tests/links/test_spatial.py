@@ -91,7 +91,9 @@ def test_each_step_takes_the_codeword_nearest_to_what_is_left(codewords, steps, 
     assert float(sum(quantiser.losses)) == pytest.approx(0.25 * np.mean(losses), rel=1e-4)
 
 
-def test_the_codebook_finds_the_clusters_and_restarts_its_dead(tf):
+@pytest.mark.parametrize("seed", range(3))
+def test_the_codebook_finds_the_clusters_and_restarts_its_dead(seed, tf):
+    tf.keras.utils.set_random_seed(seed)
     quantiser, rng = ResidualQuantiser(1, codewords=4, size=1, steps=1), np.random.default_rng(0)
     quantiser.codebook.assign([[-2.5], [0.5], [80], [90]])
     quantiser.use.assign([[1, 1, 0.03, 0.03]])
