@@ -10,18 +10,8 @@ from perilune.record import Record
 from phy.atomic import replacing
 
 RECORD = "run.json"
-_RESULTS = (
-    "curve.csv",
-    "curve.png",
-    "quality.csv",
-    "quality.png",
-    "gallery.png",
-    "landings.csv",
-    "sites.csv",
-    "history.csv",
-    "model.keras",
-    "checkpoint.npz",
-)
+TABLES = ("curve.csv", "quality.csv", "landings.csv", "sites.csv")
+_RESULTS = (*TABLES, "curve.png", "quality.png", "gallery.png", "history.csv", "model.keras", "checkpoint.npz")
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from perilune.curve import Curve
-from perilune.folder import RECORD
+from perilune.folder import RECORD, TABLES
 from perilune.record import Record
 
 AXES = ("ebn0_db", "snr_db")
@@ -68,8 +68,8 @@ _COLUMNS = (
     *_MAY_BE_EMPTY,
     "setting",
 )
+_LARGE = ("channel_uses", "parameters", "onboard_parameters", *_OF_CODEBOOKS)
 _MEASURES = (*RATES, "psnr_db", "perfect", "accuracy")
-TABLES = ("curve.csv", "quality.csv", "landings.csv", "sites.csv")
 _GROUPED = re.compile(r"\d{1,3}([,.' \xa0\u202f])\d{3}(\1\d{3})*")
 
 
@@ -103,7 +103,8 @@ def _read_table(path: Path) -> list[dict[str, Any]]:
                 continue
             if len(cells) <= max(wanted) or "".join(cells[len(header) :]).strip():
                 raise ValueError(f"it has {len(cells)} cells, and the header has {len(header)}")
-            rows.append({name: _cell(name, cells[index].strip()) for index, name in wanted.items()})
+            texts = _ungrouped({name: cells[index].strip() for index, name in wanted.items()})
+            rows.append({name: _cell(name, text) for name, text in texts.items()})
     except (ValueError, csv.Error) as error:
         raise ValueError(f"{path}, line {start + 1 + reader.line_num}: {error}") from None
     if not rows:
@@ -128,12 +129,20 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     )
 
 
+def _ungrouped(row: dict[str, str]) -> dict[str, str]:
+    """Without the thousands' marks of large values. The row's other numbers show which mark is the decimal one."""
+    decimal_comma = any("," in text for name, text in row.items() if name not in (*_LARGE, *_COUNTS, *_TEXTS))
+    marks = r"[.'\s]" if decimal_comma else r"[,'\s]"
+    grouped = re.compile(rf"\d{{1,3}}({marks}\d{{3}})+([.,]\d+)?")
+    return row | {name: re.sub(marks, "", row[name]) for name in _LARGE if grouped.fullmatch(row.get(name, ""))}
+
+
 def _cell(name: str, text: str) -> Any:
     if name == "keep" and text.isalpha():
         return text  # a rule
     if name in _TEXTS or (name in _MAY_BE_EMPTY and not text):
         return text if name in _TEXTS else math.nan
-    # Only counts are large enough to be grouped, so a comma in any other column is a decimal mark.
+    # A count has no decimals, so any mark in it groups thousands.
     if name in _COUNTS and _GROUPED.fullmatch(text):
         return int(re.sub(r"\D", "", text))
     percent = name in _FRACTIONS and text.endswith("%")

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from perilune.extra_figures import draw_extras
 from perilune.figures import plot
-from perilune.reading import TABLES, load
+from perilune.folder import TABLES
+from perilune.reading import load
 
 _HEADER = "# perilune "
 _STYLE = (

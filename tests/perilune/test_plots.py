@@ -48,6 +48,22 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
 
 
 @pytest.mark.parametrize(
+    ("row", "uses"),
+    [
+        ("30.5;98,304", 98304),
+        ("30,5;98.304", 98304),
+        ("30.5;98.304", 98.304),
+        ("30,5;98,304", 98.304),
+        ("30.5;25,088.5", 25088.5),
+        ("30,5;25\xa0088,5", 25088.5),
+    ],
+)
+def test_a_rows_other_numbers_say_which_mark_groups_thousands(tmp_path, row, uses):
+    (tmp_path / "mine.csv").write_bytes(f"snr_db;psnr_db;channel_uses\n0;{row}\n".encode())
+    assert perilune.load(tmp_path / "mine.csv")["channel_uses"].tolist() == [uses]
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("a,b\n1,2\n", "with a column ebn0_db or snr_db"),
