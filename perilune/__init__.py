@@ -9,6 +9,6 @@
 The command line is `perilune.cli`. `__init__.pyi` lists the names; each is imported on first use.
 """
 
-import lazy_loader
+from _perilune_imports import lazy_room
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = lazy_room(__name__, __file__)

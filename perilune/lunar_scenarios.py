@@ -35,7 +35,6 @@ class _Lunar(PictureOptions):
 
     def link(self, **options: Any) -> Any:
         import links
-        import phy.sionna_runtime  # noqa: F401  (starts TensorFlow quietly)
 
         if self.constellation is not None:
             raise ValueError("a lunar link sends analog symbols; leave --constellation out")

@@ -41,7 +41,6 @@ class PictureOptions(AirOptions, AmplifierOptions, _Transmitter):
     def link(self, **options: Any) -> Any:
         """The networks of `--model` or the shipped ones, on the channel that the options name."""
         import links
-        import phy.sionna_runtime  # noqa: F401  (starts TensorFlow quietly)
 
         options |= self.air() | self._given("constellation") | {"amplifier": self._amplifier()}
         return links.Direct(**options) if self.model is None else links.load(self.model, **options)

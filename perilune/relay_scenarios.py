@@ -24,8 +24,6 @@ class TwoHops(PictureOptions):
     downlink_channel: str | None = option("relay, downlink: the downlink's channel, if it is not --channel.")
 
     def _path(self) -> dict[str, Any]:
-        import phy.sionna_runtime  # noqa: F401  (starts TensorFlow quietly)
-
         if self.constellation is not None:
             raise ValueError("this link's scheme sets its constellation; leave --constellation out")
         air = self.air()

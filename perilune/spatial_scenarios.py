@@ -30,7 +30,6 @@ class _Slots(IndexOptions, PictureOptions):
 
     def link(self, **options: Any) -> Any:
         import links
-        import phy.sionna_runtime  # noqa: F401  (starts TensorFlow quietly)
 
         if self.constellation or self._amplifier():
             raise ValueError("a spatial link takes --modulation, and no --constellation or --amplifier")

@@ -31,7 +31,7 @@ MODEL, HISTORY, CHECKPOINT = "model.keras", "history.csv", "checkpoint.npz"
 CHECKPOINT_VERSION = 1
 _CHECKPOINT_SECONDS = 10.0
 _WARM_UP_STEPS = 100
-_VALIDATIONS, _VALIDATION_SECONDS = 20, 60.0  # at most this many in a run, and at least this far apart
+_VALIDATIONS, _VALIDATION_SECONDS = 20, 120.0  # at most this many in a run, and at least this far apart
 _FROM_SCRATCH_RATE, _ADAPTING_RATE, _FINE_TUNING_RATE = 2e-3, 6e-4, 2e-4
 
 

@@ -3,38 +3,21 @@
 Importing this module takes seconds and most of a gigabyte, so callers import it where they first need it.
 """
 
-import os
 import random
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
+from _perilune_imports import start_tensorflow
 from phy.randomness import Seed, stream_key
 
+tf = start_tensorflow()
 
-@contextmanager
-def _without_native_chatter() -> Iterator[None]:
-    """TensorFlow's C++ side logs to descriptor 2 before it reads any setting. Real failures still raise."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    sys.stderr.flush()
-    original = os.dup(2)
-    try:
-        with open(os.devnull, "w") as nowhere:  # noqa: PTH123
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(original, 2)
-        os.close(original)
+import sionna.phy as sionna  # noqa: E402
 
-
-with _without_native_chatter():
-    import sionna.phy as sionna
-    import tensorflow as tf
-
-    _generator = tf.random.Generator.from_seed(0, alg="philox")
+_generator = tf.random.Generator.from_seed(0, alg="philox")
 
 __all__ = ["seeded", "sionna", "tf"]
 

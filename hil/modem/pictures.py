@@ -21,7 +21,6 @@ _CUT = 0.1  # a burst has dropped out where its SNR falls to this share of its h
 @functools.cache
 def _shipped() -> Any:
     import links
-    import phy.sionna_runtime  # noqa: F401  (starts TensorFlow quietly)
 
     return links.Direct()
 

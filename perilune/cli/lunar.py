@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import perilune
+from _perilune_imports import start_tensorflow
 from perilune.cli.flags import ScenarioArgument, flags_from, given
 from perilune.cli.runs import default_folder, resumable, run_all
 from perilune.lunar_scenarios import LanderTraining, LandScenario, LatencyScenario, SitesScenario
@@ -81,7 +82,7 @@ def _search(options: SitesScenario) -> "perilune.Curve":
 def latency(scenario: ScenarioArgument = None, **flags: Any) -> None:
     """Time the lunar link's computing here, and work out a frame's time and energy at each SNR."""
     options = resolve(LatencyScenario, scenario, given(flags))
-    import phy.sionna_runtime  # noqa: F401  (starts TensorFlow quietly)
+    start_tensorflow()
     from perilune import folder
     from perilune import latency as model
     from perilune.record import environment
@@ -104,7 +105,7 @@ def latency(scenario: ScenarioArgument = None, **flags: Any) -> None:
 def train_lander(scenario: ScenarioArgument = None, **flags: Any) -> None:
     """Train the lander's policy by reinforcement learning."""
     options = resolve(LanderTraining, scenario, given(flags))
-    import phy.sionna_runtime  # noqa: F401  (starts TensorFlow quietly)
+    start_tensorflow()
     from perilune.policy_training import POLICY, train_policy
 
     train_policy(options.steps, options.seed, options.out)

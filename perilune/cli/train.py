@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from _perilune_imports import start_tensorflow
 from perilune.cli.flags import ScenarioArgument, flags_from, given
 from perilune.cli.link_kinds import TRAINING, LinkArgument
 from perilune.cli.runs import in_own_folders, resumable
@@ -17,7 +18,7 @@ def train(link: LinkArgument, scenario: ScenarioArgument = None, **flags: Any) -
 
 
 def _train(options: TrainScenario) -> None:
-    import phy.sionna_runtime  # noqa: F401  (starts TensorFlow quietly)
+    start_tensorflow()
     from perilune import training
 
     with resumable(options.out):

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -128,6 +129,12 @@ def test_heavy_libraries_load_only_when_needed(arguments, unwanted):
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "typer" in loaded
     assert not unwanted & set(loaded)
+
+
+def test_tensorflow_starts_and_sends_without_a_word():
+    script = "import numpy, links; links.Spatial(scheme='ssc').send(numpy.zeros((8, 8), 'uint8'))"
+    bare = {name: value for name, value in os.environ.items() if not name.startswith("TF")}
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, env=bare, check=True).stderr == b""
 
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])

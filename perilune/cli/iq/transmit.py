@@ -42,7 +42,7 @@ def picture_link(model: Path | None) -> Any:
     if model is None:
         return None
     import links
-    import phy.sionna_runtime
+    import phy
 
     return links.load(model, channel=phy.AWGN(), ofdm=None, interferer=None)
 
