@@ -22,7 +22,7 @@ def _without_chatter() -> Iterator[None]:
     if "tensorflow" in sys.modules or not _muting.acquire(blocking=False):
         yield
         return
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # it logs harmless fallbacks as errors
     original = os.dup(_STDERR)
     try:
         with open(os.devnull, "w") as nowhere:  # noqa: PTH123

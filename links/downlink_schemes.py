@@ -77,9 +77,10 @@ class Recipe:
             relay = {"encoder": encoder, "forwarder": access.forwarder, "decoder/mixed": gateway.decoder}
             return Parts(encoder, None, access, gateway.decoder, [*parents, ("relay-sfsc-compact", relay)])
 
-        uplink = {"encoder": CompactEncoder(name="encoder"), "decoder": CompactDecoder(name="regenerator")}
-        for network in uplink.values():
-            network.trainable = False  # the constructor's argument would not reach its layers
+        uplink = {
+            "encoder": CompactEncoder(name="encoder", trainable=False),
+            "decoder": CompactDecoder(name="regenerator", trainable=False),
+        }
         ends = relay_schemes.compact_backbone("backbone", "backbone")
         if self.scheme == "mdma":
             access, decoder = MDMA(self.users, ends["encoder"]), ends["decoder"]

@@ -18,6 +18,12 @@ class Network(keras.layers.Layer):
     def __init__(self, name: str | None = None, trainable: bool = True) -> None:
         super().__init__(name=name, trainable=trainable, dtype="float32")
 
+    def build(self, input_shape: Any) -> None:
+        """Inner layers build on their first call. Without this method, Keras would trace that call as well."""
+        if not self.trainable:  # which Keras's constructor does not pass on
+            for layer in self._layers:
+                layer.trainable = False
+
     def get_build_config(self) -> None:
         """Nothing: a link builds its networks by calling them."""
 

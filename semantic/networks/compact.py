@@ -86,6 +86,7 @@ class _Block(layers.Layer):
         self.out = layers.Dense(width, use_bias=False, kernel_initializer="zeros", name="out")
         self.film_shift = layers.Dense(2 * width, kernel_initializer="zeros", name="film_shift")
         self.film_scale = layers.Dense(width, kernel_initializer="zeros", bias_initializer="ones", name="film_scale")
+        self.built = True
 
     def call(self, x: Any, settings: Any) -> Any:
         h = self.filter(x) * self.film_scale(settings)
@@ -106,6 +107,7 @@ class Trunk(layers.Layer):
         )
         self.down = layers.Dense(width, use_bias=False, name="down")
         self.up = layers.Dense(4 * width, use_bias=False, kernel_initializer="zeros", name="up")
+        self.built = True
 
     def call(self, x: Any, settings: Any) -> Any:
         settings = self.film_out(self.film_hidden(settings))[:, None, None]

@@ -122,6 +122,7 @@ class _Block(layers.Layer):
         self.film_shift = layers.Dense(size.hidden, kernel_initializer="zeros", name="film_shift")
         options = {"padding": "same", "use_bias": False, "depthwise_initializer": near_identity_filter}
         self.filter = layers.DepthwiseConv2D(3, name="filter", **options) if filtered else None
+        self.built = True
 
     def call(self, x: Any, bias: Any, settings: Any, columns: Any = None) -> Any:
         (batch, tokens, _), (width, heads, *_) = ops.shape(x), self._size

@@ -39,6 +39,7 @@ class Residual(layers.Layer):
             convolution(filters, 3, name="first"),
             layers.Conv2D(filters, 3, 1, "same", kernel_initializer="zeros", name="second"),
         )
+        self.built = True
 
     def call(self, x: Any) -> Any:
         return ops.relu(x + self.second(self.first(x)))

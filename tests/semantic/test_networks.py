@@ -41,6 +41,11 @@ def test_the_published_presets_have_their_size_and_train(preset, parameters, pho
     assert losses[-1] < losses[0]
 
 
+def test_a_network_that_is_made_frozen_stays_so_in_a_link():
+    link = links.Direct(encoder=semantic.DeepJSCCEncoder(trainable=False), decoder=semantic.DeepJSCCDecoder())
+    assert list(map(id, link.trainable_weights)) == list(map(id, link.decoder.weights))
+
+
 def test_a_shifted_window_attends_to_its_own_pixels_alone():
     block, x = SwinBlock(32, shift=4), np.random.default_rng(1).normal(size=(1, 13, 13, 32)).astype(np.float32)
     nudged = x.copy()

@@ -103,10 +103,12 @@ class LearnedSuperposition(Orthogonal):
             for offset in (-1, 1)
         )
         interference = ops.where(in_lane[:, None, None], before, after) * power[:, None, None, None]
-        gain = ops.maximum(self.of_user(gains, known), 1e-6)[:, None, None]
-        precision = with_more_noise(slots[..., 2], interference) * self.of_user(gains, known)[:, None, None] ** 2
+        gain = self.of_user(gains, known)[:, None, None]
+        precision = with_more_noise(slots[..., 2], interference) * gain**2
         own_power = power * self.of_user(known.shares, known) * self.users
-        return super().separate(to_latent(slots[..., :2] / gain[..., None]), precision, own_power, known, training)
+        return super().separate(
+            to_latent(slots[..., :2] / ops.maximum(gain, 1e-6)[..., None]), precision, own_power, known, training
+        )
 
 
 class MDMA(Access):
