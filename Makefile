@@ -26,6 +26,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 benchmark: $(INSTALLED)
+	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.coded_links $(if $(AFF3CT),--aff3ct $(AFF3CT))
 	$(BIN)/python -m benchmarks.index_modulation
 	$(BIN)/python -m benchmarks.picture_links
