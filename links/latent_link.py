@@ -39,6 +39,7 @@ class LatentLink(PictureModel):
     users = 1  # consecutive pictures of a batch that travel together
     scheme = "semantic"
     trained = True
+    from_scratch_rate = 2e-3  # the highest learning rate that its untrained networks stand
 
     @property
     def hops(self) -> Sequence[Hop]:

@@ -23,7 +23,7 @@ from semantic.networks.base import run_network, serializable
 from semantic.networks.indexed import IndexForwarder, VQEncoder
 
 MAX_HOPS = 16
-PRETRAINING, ESTIMATION, END_TO_END = "VQ-VAE", "estimation", "end to end"
+PRETRAINING, ESTIMATION, UPLINK, END_TO_END = "VQ-VAE", "estimation", "uplink", "end to end"
 
 
 @serializable
@@ -46,6 +46,7 @@ class Relay(SchemeLink):
     """
 
     schemes = SCHEMES
+    _stage = END_TO_END
 
     def __init__(
         self,
@@ -169,6 +170,8 @@ class Relay(SchemeLink):
     ) -> Transmission:
         seeds, snrs_db = seeds or [None] * len(self.hops), ops.unstack(settings.hop_snr_db, axis=1)
         received = self.hops[0].carry(sent, snrs_db[0], seeds[0])
+        if training and self._stage == UPLINK:
+            return received
         gain = ops.rsqrt(received.noise_variance)  # equalised symbols are the received ones over this
         for satellite, part in enumerate(self.forwarders):
             hop, snr_db, seed = self.hops[satellite + 1], snrs_db[satellite + 1], seeds[satellite + 1]
@@ -204,15 +207,25 @@ class Relay(SchemeLink):
             self.reconstruction_loss.update_state(total - sum(self.losses))
         return total
 
+    @property
+    def from_scratch_rate(self) -> float:  # type: ignore[override]
+        if self.recipe.preset == "compact":
+            return super().from_scratch_rate
+        return 3e-4 if self.scheme.endswith("jcm") else 1e-3
+
     def stages(self) -> Sequence[tuple[str, float]]:
         if any(getattr(part, "estimates", False) for part in self.forwarders):
             return [(ESTIMATION, 0.2), (END_TO_END, 0.8)]
+        if self.scheme.endswith("jcm") and self.recipe.preset == "paper":
+            # Two untrained hops in a row pass so little that the decoder learns to ignore them, and never recovers.
+            return [(UPLINK, 0.4), (END_TO_END, 0.6)]
         return [(PRETRAINING, 0.25), (END_TO_END, 0.75)] if self.scheme == "sfsc" else super().stages()
 
     def enter_stage(self, name: str) -> None:
         """In "estimation" only the forwarder learns, to recover what was sent. In "VQ-VAE" both index networks learn
-        that, while the decoder trains on the true indices."""
-        check_choice("stage", name, (ESTIMATION, PRETRAINING, END_TO_END))
+        that, while the decoder trains on the true indices. "uplink" decodes what the satellite hears."""
+        check_choice("stage", name, (ESTIMATION, PRETRAINING, UPLINK, END_TO_END))
+        self._stage = name
         for network in self._flatten_layers():
             if hasattr(network, "pretraining"):
                 network.pretraining = name != END_TO_END

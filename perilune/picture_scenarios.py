@@ -62,7 +62,7 @@ class _Training(Scenario):
     crop: Count = option("The side of a training crop, in pixels.", 176, ge=16, le=1024)
     batch_size: Count = option("Crops in a step.", 6, ge=1, le=1024)
     learning_rate: Number | None = option(
-        "The peak; 2e-3 from scratch, 6e-4 from another link's weights, and 2e-4 otherwise if left out.", gt=0, le=1
+        "The peak; if left out, up to 2e-3 from scratch, 6e-4 from another link's weights, and else 2e-4.", gt=0, le=1
     )
     seed: Count = option("The run's seed.", 0, ge=0, lt=2**31 - 1)
     label: str | None = option("The run's name; in a file of several runs, also its folder's.")

@@ -32,7 +32,7 @@ CHECKPOINT_VERSION = 1
 _CHECKPOINT_SECONDS = 10.0
 _WARM_UP_STEPS = 100
 _VALIDATIONS, _VALIDATION_SECONDS = 20, 120.0  # at most this many in a run, and at least this far apart
-_FROM_SCRATCH_RATE, _ADAPTING_RATE, _FINE_TUNING_RATE = 2e-3, 6e-4, 2e-4
+_ADAPTING_RATE, _FINE_TUNING_RATE = 6e-4, 2e-4
 
 
 @dataclass
@@ -115,7 +115,7 @@ class _Run:
     def __init__(self, scenario: TrainScenario, model: Any, validation: dict[str, np.ndarray]) -> None:
         self.model, self._out, self._validation, self._budget_s = model, scenario.out, validation, 60 * scenario.minutes
         fresh = scenario.from_scratch or (scenario.preset != "compact" and scenario.model is None)
-        default_rate = _FROM_SCRATCH_RATE if fresh else _FINE_TUNING_RATE if model.trained else _ADAPTING_RATE
+        default_rate = model.from_scratch_rate if fresh else _FINE_TUNING_RATE if model.trained else _ADAPTING_RATE
         self._peak_rate, self._stage = scenario.learning_rate or default_rate, ""
         self._stages = (
             model.stages() if scenario.model is None and (fresh or not model.trained) else model.stages()[-1:]

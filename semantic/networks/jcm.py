@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from keras import layers
+from keras import layers, ops
 
 from semantic.networks.base import Chain
 from semantic.networks.sfsc import Residual, convolution
@@ -20,7 +20,9 @@ class JCMFeatures(Chain):
         self.string([*(layer for stage in stages for layer in stage), convolution(DEPTH, 1, activation=None)])
 
     def call(self, pictures: Any) -> Any:
-        return self.run(pictures - 0.5)
+        features = self.run(pictures - 0.5)
+        # Left free, they drift past the outer amplitudes, where no gradient brings them back.
+        return features * ops.rsqrt(ops.mean(features**2, axis=-1, keepdims=True) + 1e-6)
 
 
 class JCMDecoder(Chain):
@@ -30,7 +32,8 @@ class JCMDecoder(Chain):
         for index, (filters, count) in enumerate(reversed(_STAGES)):
             widen = convolution(filters, 3, 2, kind=layers.Conv2DTranspose) if index else convolution(filters, 1)
             chain += [widen, *(Residual(filters) for _ in range(count))]
-        self.string([*chain, convolution(3, 3, 2, None, layers.Conv2DTranspose)])
+        # From a random last layer, the quickest gain is to switch every ReLU off.
+        self.string([*chain, layers.Conv2DTranspose(3, 3, 2, "same", kernel_initializer="zeros")])
 
     def call(self, latent: Any) -> Any:
         return self.run(latent) + 0.5

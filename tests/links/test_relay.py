@@ -216,6 +216,16 @@ def test_the_first_stage_is_a_vq_vae_while_the_index_networks_learn(crops, tf):
     assert not np.array_equal(link(crops, training=True), link(crops, training=True))
 
 
+def test_jcm_at_the_papers_size_first_trains_without_its_downlink(crops):
+    link = links.Relay(**AWGN, scheme="rm-jcm", preset="paper")
+    inputs = {"pictures": crops[:1, :16, :16], "snr_db": np.array([[60, -60]], "f")}
+    sent, settings = link.transmit(inputs)
+    for (stage, _), is_clean in zip(link.stages(), (True, False), strict=True):
+        link.enter_stage(stage)
+        received = link.carry(sent, settings, link.latent_shape(16, 16), training=True)
+        assert (np.max(received.noise_variance) < 1e-3) == is_clean
+
+
 @pytest.mark.parametrize("scheme", ["soft", "sfsc"])
 def test_a_compact_schemes_first_stage_teaches_the_forwarder_alone(scheme, crops, tf):
     link = links.Relay(**AWGN, scheme=scheme, snr_db=0, pretrained="parents")
