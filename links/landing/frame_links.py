@@ -32,12 +32,17 @@ class FrameLink(ABC):
         """Frames are uint8 (count, height, width)."""
 
 
-class SemanticFrames(FrameLink):
-    has_keep = True
-
+class _AtOneSNR(FrameLink):
     def __init__(self, link: Lunar, snr_db: float, ratio: float | None = None) -> None:
         (self._snr_db,), self._ratio = link.nominal(snr_db, ratio)
         self._link = link
+
+    def _through_hop(self, symbols: np.ndarray, rng: np.random.Generator) -> tuple[Any, Any]:
+        return self._link.hop.send_symbols(symbols.astype(np.complex64), snr_db=self._snr_db, seed=rng)
+
+
+class SemanticFrames(_AtOneSNR):
+    has_keep = True
 
     def send(self, frames: np.ndarray, keep: np.ndarray, rng: np.random.Generator) -> Arrivals:
         inputs = {"pictures": frames[..., None], "snr_db": self._snr_db, "ratio": self._ratio, "keep": keep}
@@ -46,22 +51,13 @@ class SemanticFrames(FrameLink):
         return Arrivals(received, np.ones(len(frames), bool), uses)
 
 
-class _EachFrame(FrameLink):
-    def __init__(self, link: Lunar, snr_db: float, ratio: float | None = None) -> None:
-        (self._snr_db,), self._ratio = link.nominal(snr_db, ratio)
-        self._link = link
-
+class _EachFrame(_AtOneSNR):
     @abstractmethod
-    def one(self, frame: np.ndarray, rng: np.random.Generator, keep: float = 1) -> tuple[np.ndarray | None, int]:
+    def one(self, frame: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray | None, int]:
         """A frame (height, width, 1) to what arrives, if anything, and its channel uses."""
 
-    def _through_hop(self, symbols: np.ndarray, rng: np.random.Generator) -> tuple[Any, Any]:
-        return self._link.hop.send_symbols(symbols.astype(np.complex64), snr_db=self._snr_db, seed=rng)
-
     def send(self, frames: np.ndarray, keep: np.ndarray, rng: np.random.Generator) -> Arrivals:
-        received, uses = zip(
-            *(self.one(x[..., None], rng, share) for x, share in zip(frames, keep, strict=True)), strict=True
-        )
+        received, uses = zip(*(self.one(x[..., None], rng) for x in frames), strict=True)
         shown = [np.full(frames.shape[1:], MID_GREY, np.uint8) if x is None else x[..., 0] for x in received]
         return Arrivals(np.array(shown), np.array([x is not None for x in received]), np.array(uses))
 
@@ -72,7 +68,7 @@ class UncodedJPEG(_EachFrame):
     Its header arrives intact, and no error can pass for a marker.
     """
 
-    def one(self, frame: np.ndarray, rng: np.random.Generator, keep: float = 1) -> tuple[np.ndarray | None, int]:
+    def one(self, frame: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray | None, int]:
         codec, qpsk, budget = semantic.JPEG(), phy.Modulation("qpsk"), JPEG_BITS // 8 * frame.size // 256**2
         quality = bisect.bisect(
             range(1, 101), budget, key=lambda quality: len(codec.encode(frame, _PLAIN_JPEG, quality))
@@ -105,7 +101,7 @@ class CodedAVIF(_EachFrame):
                 break
         return fitting or Ladder(self._codec).best(frame, budget)
 
-    def one(self, frame: np.ndarray, rng: np.random.Generator, keep: float = 1) -> tuple[np.ndarray | None, int]:
+    def one(self, frame: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray | None, int]:
         uses = self._link.uses(frame.shape, self._ratio or 0)
         payload = self._last = self._fitted(frame, self._coding.budget(self._setting, uses))
         symbols = None if payload is None else self._coding.modulate(payload, self._setting, uses)
@@ -113,20 +109,30 @@ class CodedAVIF(_EachFrame):
         return None if delivered is None else self._codec.decode(delivered, frame.shape), uses
 
 
-class Thumbnail(_EachFrame):
-    """The frame scaled down to two pixels for each channel use, as analog symbols. Its mean and power come free."""
+class Thumbnail(_AtOneSNR):
+    """The frame scaled down to two pixels for each channel use, as analog symbols. Its mean and power come free.
+
+    A batch crosses the hop at once, as the learned schemes' does, and so meets the same block fades.
+    """
 
     has_keep = True
 
-    def one(self, frame: np.ndarray, rng: np.random.Generator, keep: float = 1) -> tuple[np.ndarray | None, int]:
-        scale, (height, width, _) = (2 * (self._ratio or 0) * cost_of(keep)) ** 0.5, frame.shape
+    def _small(self, frame: np.ndarray, keep: float) -> np.ndarray:
+        scale, (height, width) = (2 * (self._ratio or 0) * cost_of(keep)) ** 0.5, frame.shape
         size = max(2, int(width * scale) // 2 * 2), max(1, int(height * scale))
-        small = np.asarray(Image.fromarray(frame[..., 0].astype(np.float32)).resize(size, Image.Resampling.BOX))
-        mean, deviation = small.mean(), 2**0.5 * small.std() + 1e-6
-        heard, variance = self._through_hop(((small - mean) / deviation).ravel().view(np.complex64), rng)
-        values = (heard / (1 + variance)).astype(np.complex64).view(np.float32).reshape(small.shape) * deviation + mean
-        large = np.asarray(Image.fromarray(values.astype(np.float32)).resize((width, height), Image.Resampling.BICUBIC))
-        return np.clip(np.rint(large), 0, 255).astype(np.uint8)[..., None], small.size // 2
+        return np.asarray(Image.fromarray(frame.astype(np.float32)).resize(size, Image.Resampling.BOX))
+
+    def send(self, frames: np.ndarray, keep: np.ndarray, rng: np.random.Generator) -> Arrivals:
+        smalls = list(map(self._small, frames, keep))
+        uses, scales = np.array([x.size // 2 for x in smalls]), [2**0.5 * x.std() + 1e-6 for x in smalls]
+        rows = [np.resize((x - x.mean()) / scale, 2 * uses.max()) for x, scale in zip(smalls, scales, strict=True)]
+        heard, variance = self._through_hop(np.array(rows, np.float32).view(np.complex64), rng)
+        estimates, received = (heard / (1 + variance)).astype(np.complex64).view(np.float32), np.empty_like(frames)
+        for index, (small, scale) in enumerate(zip(smalls, scales, strict=True)):
+            values = estimates[index, : small.size].reshape(small.shape) * scale + small.mean()
+            large = Image.fromarray(values.astype(np.float32)).resize(frames.shape[:0:-1], Image.Resampling.BICUBIC)
+            received[index] = np.clip(np.rint(np.asarray(large)), 0, 255)
+        return Arrivals(received, np.ones(len(frames), bool), uses)
 
 
 def frame_link(link: Lunar, scheme: str, snr_db: float, ratio: float | None = None, setting: str = "") -> FrameLink:

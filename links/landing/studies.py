@@ -1,5 +1,6 @@
 """Landings and site searches over each scheme, as things to sweep."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,13 +10,14 @@ import numpy as np
 
 from links.landing import guidance
 from links.landing.environment import LandingVectorEnv
-from links.landing.frame_links import FrameLink, frame_link
-from links.landing.terrain import FRAME, halved
+from links.landing.frame_links import Arrivals, FrameLink, frame_link
+from links.landing.site_search import MAX_SHIFT, Searcher
+from links.landing.terrain import FRAME
 from links.lunar import Lunar
 from links.sweepable import Point, Rate, Sweepable
 from semantic.pictures import load_picture
 
-SITES, MAX_SHIFT = 300, 16
+SITES, _PROBES = 300, 60
 _STRIDES = (256, 192, 128, 96, 80, 64, 48)
 
 
@@ -30,7 +32,7 @@ class _OverSchemes(Sweepable):
         return self.link.path_label
 
     def describe(self) -> dict[str, Any]:
-        own = {"type": type(self).__name__, "revision": 1, "ratio": self.ratio, "weights": self.link.fingerprint}
+        own = {"type": type(self).__name__, "revision": 2, "ratio": self.ratio, "weights": self.link.fingerprint}
         return own | self.link.describe_path() | dict(self._identity)
 
     @property
@@ -98,15 +100,11 @@ class Landings(_OverSchemes):
         }
 
 
-def _coarse(crops: np.ndarray) -> np.ndarray:
-    return np.array([halved(halved(crop.astype(np.float32))) for crop in crops])
-
-
 @final
 class SiteSearch(_OverSchemes):
     """Which of 300 crops a received frame shows. A unit is one crop, taken up to 16 pixels off its place.
 
-    The answer is the crop with the highest correlation at any shift, at a quarter of the resolution.
+    The searcher knows the link, which it first measures on some of its crops, over other draws of the channel.
     """
 
     table, batch_size, means = "sites", 30, ("channel_uses",)
@@ -132,27 +130,28 @@ class SiteSearch(_OverSchemes):
                 f"these pictures hold only {len(crops)} distinct crops of {size}×{size}; {SITES} are needed"
             )
         self._crops = np.array([crops[at * len(crops) // SITES] for at in np.random.default_rng(0).permutation(SITES)])
-        self._library = _coarse(self._crops)
 
     def batch_point(self, point: Point, batch: int) -> Point:
         return {**point, "first": batch * self.batch_size}
 
-    def search(self, frames: np.ndarray) -> np.ndarray:
-        def unit_rows(values: np.ndarray) -> np.ndarray:
-            rows = values.reshape(len(values), -1) - values.mean(axis=(1, 2))[:, None]
-            return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)
-
-        queries, size, shifts = unit_rows(_coarse(frames)), FRAME // 4, MAX_SHIFT // 2 + 1
-        scores = (
-            queries @ unit_rows(self._library[:, y : y + size, x : x + size]).T for y, x in np.ndindex(shifts, shifts)
-        )
-        return np.argmax(np.max(list(scores), axis=0), axis=1)
-
-    def trial(self, point: Point, seed: Any, size: int) -> dict[str, np.ndarray]:
-        rng, sites = np.random.default_rng(seed), (point["first"] + np.arange(size)) % SITES
-        corners = rng.integers(2 * MAX_SHIFT + 1, size=(size, 2))
+    def _send(self, point: Point, sites: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, Arrivals]:
+        corners = rng.integers(2 * MAX_SHIFT + 1, size=(len(sites), 2))
         frames = np.array(
             [self._crops[site, y : y + FRAME, x : x + FRAME] for site, (y, x) in zip(sites, corners, strict=True)]
         )
-        received, arrived, uses = self.frame_link(point).send(frames, np.full(size, float(point["keep"])), rng)
-        return {"found": ((self.search(received) == sites) & arrived).astype(int), "channel_uses": uses.astype(float)}
+        return frames, self.frame_link(point).send(frames, np.full(len(sites), float(point["keep"])), rng)
+
+    @functools.cached_property
+    def _searcher(self) -> Callable[..., Searcher]:
+        @functools.lru_cache(8)
+        def at(**point: Any) -> Searcher:
+            sent, (received, arrived, _) = self._send(point, np.arange(_PROBES), np.random.default_rng(0))
+            return Searcher(self._crops, sent, np.where(arrived[:, None, None], received, sent))
+
+        return at
+
+    def trial(self, point: Point, seed: Any, size: int) -> dict[str, np.ndarray]:
+        sites = (point["first"] + np.arange(size)) % SITES
+        _, (received, arrived, uses) = self._send(point, sites, np.random.default_rng(seed))
+        found = self._searcher(**self.coordinates(point), **self.notes(point)).search(received) == sites
+        return {"found": (found & arrived).astype(int), "channel_uses": uses.astype(float)}

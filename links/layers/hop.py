@@ -84,13 +84,12 @@ class Hop(keras.layers.Layer):
         return after._replace(side=straight_through(received.side, after.side)), ops.rsqrt(added)
 
     def send_symbols(self, symbols: np.ndarray, *, snr_db: float, seed: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The same for complex unit-power symbols (s,) alone: equalised symbols and their noise variance."""
+        """The same for complex unit-power symbols ([batch,] s) alone: equalised symbols and their noise variance."""
         if self.amplifier is None:
             return self.air.send(symbols, snr_db=snr_db, seed=seed)
-        pairs, variance = self._amplified(
-            to_pairs(symbols[None]), ops.ones((1, len(symbols))), self._through_air(snr_db, seed)
-        )
-        return to_complex(pairs)[0], ops.convert_to_numpy(variance)[0]
+        rows = np.atleast_2d(symbols)
+        pairs, variance = self._amplified(to_pairs(rows), ops.ones(rows.shape), self._through_air(snr_db, seed))
+        return to_complex(pairs).reshape(symbols.shape), ops.convert_to_numpy(variance).reshape(symbols.shape)
 
     def papr_db(self, sent: Transmission | np.ndarray) -> float:
         """Of one picture's waveform before the amplifier: OFDM samples on a grid, and symbols without one."""

@@ -8,11 +8,14 @@ from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from scipy import ndimage
 
 import links
 import perilune
+import phy
 from links.landing import flight, guidance, timing
 from links.landing.frame_links import Arrivals, FrameLink
+from links.landing.site_search import Searcher
 from links.landing.terrain import SHIPPED_IMAGERY, Terrain
 from perilune.cli import main
 from semantic.tiles import cut_tiles
@@ -141,6 +144,29 @@ def test_sites_are_found_until_the_link_dies():
     curve = perilune.load("run")
     assert (curve["accuracy"][curve["snr_db"] == 0] > 0.9).all()
     assert (curve["accuracy"][curve["snr_db"] == -45] < 0.2).all()
+
+
+def test_the_thumbnail_meets_the_learned_schemes_fades(monkeypatch):
+    link, variances, send = links.Lunar(), [], phy.Air.send
+
+    def noted(*arguments, **options):
+        variances.append((heard := send(*arguments, **options))[1][:, 0])
+        return heard
+
+    monkeypatch.setattr(phy.Air, "send", noted)
+    frames = np.random.default_rng(0).integers(256, size=(3, 64, 64), dtype=np.uint8)
+    for scheme in ("dynasc", "thumbnail"):
+        links.frame_link(link, scheme, snr_db=0).send(frames, np.array([0.2, 1, 0.5]), np.random.default_rng(1))
+    np.testing.assert_allclose(*variances, rtol=1e-5)
+
+
+def test_the_search_sees_through_a_link_that_keeps_only_broad_shapes():
+    rng = np.random.default_rng(0)
+    grains = rng.uniform(1, 6, 60)
+    crops = np.array([ndimage.gaussian_filter(rng.normal(size=(288, 288)), grain) * 100 * grain for grain in grains])
+    sent = crops[:, 4:260, 24:280]
+    received = ndimage.gaussian_filter(sent + rng.normal(0, 300, sent.shape), (0, 8, 8))
+    assert np.array_equal(Searcher(crops, sent[:30], received[:30]).search(received[30:]), np.arange(30, 60))
 
 
 def test_latency_adds_computing_to_the_time_at_capacity():

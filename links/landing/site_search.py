@@ -1,0 +1,54 @@
+"""Finding a received frame among known crops."""
+
+import numpy as np
+from scipy import fft
+
+from links.landing.terrain import FRAME, halved
+
+MAX_SHIFT = 16
+_COARSER = 4
+_SIZE, _SHIFTS = FRAME // _COARSER, 2 * MAX_SHIFT // _COARSER + 1
+# Half-octave rings of spatial frequency, from a first one wide enough to measure.
+_BANDS = np.rint(2 * np.log2(np.maximum(np.hypot(*np.indices((_SIZE, _SIZE))).ravel() / 3, 1))).astype(int)
+_NOISE_FLOOR = 0.01  # of the noisiest band, since a shift within a coarse pixel disturbs the quiet ones too
+
+
+def _coarse(frames: np.ndarray) -> np.ndarray:
+    return np.array([halved(halved(frame.astype(np.float32))) for frame in frames])
+
+
+def _spectra(coarse: np.ndarray) -> np.ndarray:
+    """Without the mean, which says nothing of the place."""
+    centred = coarse - coarse.mean(axis=(1, 2), keepdims=True)
+    return fft.dctn(centred, axes=(1, 2), norm="ortho").reshape(len(coarse), -1)
+
+
+def _band_means(values: np.ndarray) -> np.ndarray:
+    return (np.bincount(_BANDS, values.mean(axis=0)) / np.bincount(_BANDS))[_BANDS].astype(np.float32)
+
+
+class Searcher:
+    """Knows `crops`, which reach `MAX_SHIFT` pixels past a frame on all sides, and some frames sent and received.
+
+    From those it learns the link's gain and noise at each spatial frequency, and is their matched filter. Plain
+    correlation would favour smooth crops, since a decoder smooths what it is unsure of.
+    """
+
+    def __init__(self, crops: np.ndarray, sent: np.ndarray, received: np.ndarray) -> None:
+        before, after = (_spectra(_coarse(frames)) for frames in (sent, received))
+        gain = _band_means(after * before) / (_band_means(before**2) + 1e-6)
+        noise = _band_means((after - gain * before) ** 2)
+        self._filter = gain / (noise + _NOISE_FLOOR * noise.max() + 1e-3)
+        coarse = _coarse(crops)
+        self._shifted = [coarse[:, y : y + _SIZE, x : x + _SIZE] for y, x in np.ndindex(_SHIFTS, _SHIFTS)]
+        self._norms = [np.sqrt(_spectra(x) ** 2 @ (gain * self._filter)) + 1e-9 for x in self._shifted]
+
+    def search(self, frames: np.ndarray) -> np.ndarray:
+        """For each frame, the crop that it most likely shows, at any shift and contrast."""
+        filtered = (_spectra(_coarse(frames)) * self._filter).reshape(-1, _SIZE, _SIZE)
+        queries = fft.idctn(filtered, axes=(1, 2), norm="ortho").reshape(len(frames), -1)
+        scores = [
+            queries @ crops.reshape(len(crops), -1).T / norms
+            for crops, norms in zip(self._shifted, self._norms, strict=True)
+        ]
+        return np.argmax(np.max(scores, axis=0), axis=1)
