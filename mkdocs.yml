@@ -29,5 +29,5 @@ nav:
   - speed.md
   - limits.md
   - architecture.md
-  - Weights: [weights/direct.md, weights/relay.md, weights/downlink.md, weights/lunar.md]
+  - Weights: [weights/direct.md, weights/relay.md, weights/downlink.md, weights/spatial.md, weights/lunar.md]
   - API: [api/phy.md, api/semantic.md, api/links.md, api/hil.md, api/perilune.md]

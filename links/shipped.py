@@ -6,8 +6,8 @@ each array's change in whole steps, which compresses well.
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -79,16 +79,22 @@ def _assign(arrays: dict[str, _Stored], networks: Networks) -> None:
 
 @dataclass(frozen=True)
 class Lineage:
-    """The file `name` holds what training changed in `networks`, after they had loaded `parents` in order."""
+    """The file `name` holds what training changed in `networks`, after they had loaded `parents` in order.
+
+    `starts` are first values, by name, that no parent gives but that are always the same.
+    """
 
     name: str
     networks: Networks
     parents: Sequence[tuple[str, Networks]]
+    starts: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def load(self, *, own: bool) -> bool:
         """The parents' weights, and the changes too if `own` and they ship. Returns whether they were loaded."""
         for name, networks in self.parents:
             _assign(_read(name)[0], networks)
+        for key, values in self.starts.items():
+            named_variables(self.networks)[key].assign(values)
         if not (own and _file(self.name).is_file()):
             return False
         arrays, base = _read(self.name)
@@ -104,7 +110,8 @@ class Lineage:
         inherited = {id(x) for _, networks in self.parents for x in named_variables(networks).values()}
         arrays = {}
         for key, variable in variables.items():
-            arrays[key] = _packed(key, trained[key], variable.numpy() if id(variable) in inherited else None, fineness)
+            start = variable.numpy() if id(variable) in inherited else self.starts.get(key)
+            arrays[key] = _packed(key, trained[key], start, fineness)
             variable.assign(trained[key])
         _write(Path(folder) / f"{self.name}.npz", arrays, self._digest())
 
@@ -114,7 +121,7 @@ class Lineage:
 
 def _packed(key: str, values: np.ndarray, start: np.ndarray | None, fineness: float) -> _Stored:
     # The layers outside a trunk carry the picture itself, so rounding them shows the most.
-    inner = "/trunk/" in key
+    inner = "/trunk/" in key or "quantiser/" in key  # a large codebook's values each serve few vectors
     if values.size < _SMALL or (start is None and not inner and values.size < 2 * _LARGE):
         return _Stored(values.astype(np.float16))
     change = values if start is None else values - start

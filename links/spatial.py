@@ -97,8 +97,8 @@ class Spatial(SchemeLink):
         self._finish(None, seed)
         self.snr_db, self.ratio = snr_db, ratio
         if parts is None:
-            self._load(pretrained, fits=self.recipe == Recipe(self.scheme) and self._built_for < MAX_BPP + 1e-3)
-            self.trained |= self.recipe == Recipe(GEOMETRIC)  # which needs only the direct link's weights
+            sized = self.quantiser is None or self._built_for < MAX_BPP + 1e-3
+            self._load(pretrained, fits=self.recipe == Recipe(self.scheme) and sized)
 
     def _coder(self) -> Any:
         if self.quantiser is None:

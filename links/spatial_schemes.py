@@ -27,7 +27,13 @@ class Parts(NamedTuple):
         ends = {"encoder": self.encoder, "decoder": self.decoder}
         networks = ends | ({"quantiser": self.quantiser} if self.quantiser else {})
         parents = ("backbone", "direct") if recipe.scheme == GEOMETRIC else ("backbone",)
-        return Lineage(f"spatial-{recipe.scheme}", networks, [(x, ends) for x in parents if recipe.preset == "compact"])
+        starts = self.quantiser.first_values() if self.quantiser else {}
+        return Lineage(
+            f"spatial-{recipe.scheme}",
+            networks,
+            [(x, ends) for x in parents if recipe.preset == "compact"],
+            {f"quantiser/{name}": values for name, values in starts.items()},
+        )
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ class ResidualQuantiser(Network):
             starting_as(frame * size**0.5, "expand"),
             starting_as(frame.T / size**0.5, "contract"),
         )
-        start = np.tile(_first_codewords(codewords, size, steps), (books, 1)).astype(np.float32)
+        start = self.first_values()["codebook"]
         self.codebook = self.add_weight(
             shape=start.shape, initializer=lambda *_, **__: start, trainable=False, name="codebook"
         )
@@ -67,6 +67,10 @@ class ResidualQuantiser(Network):
         self.log_trust = self.add_weight(shape=(1,), initializer="zeros", name="film_log_trust")
         self.commitment, self.usage = keras.metrics.Mean("commitment_loss"), keras.metrics.Mean("codebook_usage")
         self.seeds = keras.random.SeedGenerator()
+
+    def first_values(self) -> dict[str, np.ndarray]:
+        codebook = np.tile(_first_codewords(self.codewords, self.size, self.steps), (self.books, 1)).astype(np.float32)
+        return {"codebook": codebook, "use": np.ones((self.steps, len(codebook)), np.float32)}
 
     def _nearest(self, vectors: Any, book: Any) -> Any:
         codebook = ops.convert_to_tensor(self.codebook)
@@ -119,8 +123,9 @@ class ResidualQuantiser(Network):
         if not training:
             return
         sums = sum(totals(x * weight[..., None], index) for x, index in zip(residuals, chosen, strict=True))
-        before = _DECAY * ops.mean(self.use, axis=0)[:, None] + 1e-6
-        use = _DECAY * self.use + (1 - _DECAY) * use
+        earlier = ops.relu(self.use)  # shipped values are rounded
+        before = _DECAY * ops.mean(earlier, axis=0)[:, None] + 1e-6
+        use = _DECAY * earlier + (1 - _DECAY) * use
         after = ops.mean(use, axis=0)[:, None] + 1e-6
         codebook = (before * self.codebook + (1 - _DECAY) * sums * count / self.steps) / after
         if self.codewords <= _SEARCHED:  # restarts would cost a large grid the order of its labels
@@ -134,7 +139,9 @@ class ResidualQuantiser(Network):
         pool = ops.reshape(ops.stack(residuals)[:, :, :, 0], (-1, self.size))  # the first channel is always sent
         errors = pool - ops.take(self.codebook, ops.reshape(ops.stack(chosen)[..., 0], (-1,)), axis=0)
         odds = ops.log(ops.sum(errors**2, axis=1) + 1e-12)
-        return ops.take(pool, keras.random.categorical(odds[None], self.books * self.codewords, seed=self.seeds)[0], axis=0)
+        return ops.take(
+            pool, keras.random.categorical(odds[None], self.books * self.codewords, seed=self.seeds)[0], axis=0
+        )
 
     def expected(self, llr: Any) -> tuple[Any, Any]:
         """From LLRs (batch, positions, channels, steps, bits) and each step's use of one book: the vectors' mean, and
@@ -147,7 +154,11 @@ class ResidualQuantiser(Network):
 
     def restore(self, vectors: Any, received: Any, sent: Any) -> Any:
         """The latent of the `received` vectors, with the gradient of those that were sent."""
-        vectors = straight_through(vectors, received) * sent[:, None, :, None]
+        # The codebook follows the vectors' scale, and so do the errors. A gradient that held the errors fixed would
+        # make the vectors grow without end.
+        scale = ops.sqrt(ops.mean(ops.square(vectors) * sent[:, None, :, None]) + 1e-12)
+        errors = ops.stop_gradient((received - vectors) / scale) * scale
+        vectors = straight_through(vectors + errors, received) * sent[:, None, :, None]
         latent = self.contract(ops.reshape(vectors, (*ops.shape(vectors)[:2], self.channels * self.size)))
         blocks = np.arange(self.channels) // _BLOCK
         same = (blocks[:, None] == blocks).astype(np.float32)

@@ -1,6 +1,7 @@
 import csv
 import functools
 import itertools
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,6 +18,7 @@ from links import conventional
 from links.layers.slot_hop import SNRS_DB, SlotHop
 from links.layers.slot_quantiser import SlotQuantiser, spread
 from links.layers.splitter import StreamSplitter
+from links.spatial_schemes import SCHEMES
 from perilune import training
 from perilune.cli import main
 from semantic.codecs import stored_psnr
@@ -151,6 +153,14 @@ def test_the_layer_and_the_air_give_the_same_quality(name, crops):
     pictures = np.repeat(crops[:1], 16, axis=0)
     seeded = np.mean([stored_psnr(crops[0], link.send(crops[0], seed=seed)) for seed in range(12)])
     assert np.mean(semantic.psnr(pictures, link(pictures))) == pytest.approx(seeded, abs=0.6)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_the_shipped_weights_reach_their_cards_figures(scheme, photograph):
+    card = (Path(links.__file__).parent / "weights" / "spatial.md").read_text()
+    picture, figure = photograph[:256, 128:384], float(re.search(rf"\| `{scheme}` .*?\*\*(.*?)\*\*", card)[1])
+    assert link_of(scheme).trained
+    assert stored_psnr(picture, link_of(scheme).send(picture, snr_db=30)) == pytest.approx(figure, abs=0.15)
 
 
 def test_a_result_does_not_depend_on_the_rates_beside_it(crops):
