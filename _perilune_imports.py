@@ -12,17 +12,18 @@ from typing import Any
 
 import lazy_loader
 
-_STDERR = 2
+_STDERR, _LOG_LEVEL = 2, "TF_CPP_MIN_LOG_LEVEL"
 _muting = threading.Lock()
 
 
 @contextmanager
 def _without_chatter() -> Iterator[None]:
     """TensorFlow's C++ side logs to descriptor 2 before it reads any setting. Real failures still raise."""
-    if "tensorflow" in sys.modules or not _muting.acquire(blocking=False):
+    if "tensorflow" in sys.modules or sys.stderr is None or not _muting.acquire(blocking=False):
         yield
         return
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # it logs harmless fallbacks as errors
+    own_level = _LOG_LEVEL not in os.environ
+    os.environ.setdefault(_LOG_LEVEL, "3")  # it logs harmless fallbacks as errors
     original = os.dup(_STDERR)
     try:
         with open(os.devnull, "w") as nowhere:  # noqa: PTH123
@@ -31,6 +32,8 @@ def _without_chatter() -> Iterator[None]:
         if "tensorflow" in sys.modules:
             sys.modules["tensorflow"].config.list_physical_devices()  # it complains if it finds no GPU
     finally:
+        if own_level:  # TensorFlow has read it by now, if it loaded
+            del os.environ[_LOG_LEVEL]
         os.dup2(original, _STDERR)
         os.close(original)
         _muting.release()

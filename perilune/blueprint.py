@@ -14,6 +14,7 @@ import cloudpickle
 
 from links import Sweepable
 from perilune.engine import keep_freed_memory
+from perilune.folder import write_atomically
 
 MAX_CARRIED_BYTES = 256 * 10**6
 _building = threading.Lock()
@@ -50,7 +51,7 @@ def _folder() -> tempfile.TemporaryDirectory[str]:
 def _unpacked(suffix: str, content: bytes) -> Path:
     path = Path(_folder().name, hashlib.sha256(content).hexdigest() + suffix)
     if not path.exists():
-        path.write_bytes(content)
+        write_atomically(path, content)
     return path
 
 

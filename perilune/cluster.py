@@ -1,7 +1,10 @@
 """A sweep's tasks on Dask distributed."""
 
+import asyncio
 import functools
+import logging
 import math
+import sys
 import time
 import warnings
 from collections.abc import Iterator
@@ -30,12 +33,16 @@ def _run(task: Task, blueprint: bytes) -> list[Tally]:
     return task.run(built(blueprint))
 
 
+async def _fetched(remote: Any) -> list[Tally]:
+    """Dask's own executor would never finish its future if the connection dropped here."""
+    return await remote
+
+
 class Cluster:
     """Workers may come and go. Dask reruns a lost task, and the sweep counts each one's result once."""
 
     def __init__(self, link: Sweepable, client: Any) -> None:
-        self._client, self._executor = client, client.get_executor(pure=False)
-        self._counted, self._counted_at = 1, -math.inf
+        self._client, self._counted, self._counted_at = client, 1, -math.inf
         # As a task's result and not as scattered data, it outlives the workers that hold it.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
@@ -44,7 +51,10 @@ class Cluster:
     @property
     def count(self) -> int:
         if time.monotonic() - self._counted_at > _RECOUNT_SECONDS:
-            self._counted, self._counted_at = max(1, sum(self._client.nthreads().values())), time.monotonic()
+            before, self._counted = self._counted, sum(self._client.nthreads().values())
+            self._counted_at = time.monotonic()
+            if before and not self._counted:
+                print("Waiting for the scheduler to have workers", file=sys.stderr)
         return self._counted
 
     @property
@@ -52,7 +62,8 @@ class Cluster:
         return max(_MIN_TASK_SECONDS, _TASK_SECONDS_PER_WORKER * self.count)
 
     def submit(self, task: Task) -> Future[list[Tally]]:
-        return self._executor.submit(functools.partial(_run, task), self._blueprint)
+        remote = self._client.submit(functools.partial(_run, task), self._blueprint, pure=False)
+        return asyncio.run_coroutine_threadsafe(_fetched(remote), self._client.loop.asyncio_loop)
 
     def environments(self) -> list[dict[str, str]]:
         return list(self._client.run(environment, on_error="ignore").values())
@@ -63,6 +74,9 @@ def connected(link: Sweepable, scheduler: Any) -> Iterator[Cluster]:
     """`scheduler` is an address, or a client, which stays open."""
     with ExitStack() as stack:
         if isinstance(scheduler, str):
+            for logger in map(logging.getLogger, ("distributed.client", "tornado.application")):
+                stack.callback(logger.setLevel, logger.level)
+                logger.setLevel(logging.CRITICAL)  # they print a traceback for every task of a lost connection
             try:
                 scheduler = stack.enter_context(Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False))
             except (OSError, ValueError) as error:
@@ -74,4 +88,4 @@ def connected(link: Sweepable, scheduler: Any) -> Iterator[Cluster]:
         except KilledWorker as error:
             raise ValueError("one task killed every worker that tried it; give the workers more memory") from error
         except (CancelledError, ClosedClientError, CommClosedError) as error:
-            raise ValueError("the scheduler went away; run the same command to resume") from error
+            raise ValueError("the connection to the scheduler was lost; run the same command to resume") from error

@@ -79,7 +79,8 @@ class Task:
 
 class Workers(Protocol):
     @property
-    def count(self) -> int: ...
+    def count(self) -> int:
+        """Of threads; a cluster may have none for a while."""
 
     @property
     def task_seconds(self) -> float:
@@ -162,7 +163,8 @@ def _finish_first(waiting: Sequence[Queue], workers: Workers) -> Iterator[Queue]
     start = first.progress
     while first.fraction < 1:
         yield first
-        done, count = first.progress.batches - start.batches, workers.count
+        done, present, turn_began = first.progress.batches - start.batches, workers.count, time.perf_counter()
+        count = max(1, present)
         pace = done / count / (time.perf_counter() - began + 1e-9)
         per_task, room = max(1, int(min(done / 4, workers.task_seconds * pace))), _TASKS_PER_WORKER * count
         for queue in waiting:  # later points take the room that this one cannot use
@@ -170,6 +172,8 @@ def _finish_first(waiting: Sequence[Queue], workers: Workers) -> Iterator[Queue]
                 break
         if wait([first.pending[0]], _HEARTBEAT_SECONDS).done:
             first.count_next(start.seconds + time.perf_counter() - began)
+        elif not present:  # a wait for workers is not the point's time
+            began += time.perf_counter() - turn_began
 
 
 def keep_freed_memory() -> None:

@@ -78,6 +78,10 @@ def section(figure: Figure, plots: Path, tables: Path) -> str:
     return "\n".join([*parts, *(_table(path, path.relative_to(tables)) for path in sorted(tables.rglob("*.csv")))])
 
 
+def omission(figure: Figure, cause: str) -> str:
+    return f"<h2>{html.escape(figure.about)}</h2><p>Left out: {html.escape(cause)}</p>"
+
+
 def _table(path: Path, name: Path) -> str:
     header, *rows = csv.reader(path.read_text(encoding="utf-8-sig").splitlines())
     lines = (

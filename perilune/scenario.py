@@ -200,4 +200,6 @@ def _spelt(path: Path | None, table: dict[str, Any]) -> dict[str, Any]:
     options = {key.lower().replace("-", "_"): value for key, value in table.items()}
     if len(options) < len(table):
         raise ValueError(f"{path} sets one option twice, under different spellings")
+    if "scheduler" in options:  # Dask runs the code that a scheduler sends, and files get passed around
+        raise ValueError(f"{path} names a scheduler; give it as --scheduler, and only one that you trust")
     return options

@@ -22,24 +22,30 @@ def report(
 
     if data is not None and not data.is_dir():
         raise ValueError(f"--data {data} is not a folder")
-    sections = []
-    for figure in pages.figures_in(scenarios):
-        if figure.command[0] not in _MEASURING:
-            raise ValueError(f"{figure.path}: a report runs only {', '.join(_MEASURING)}; got {figure.command[0]!r}")
+    figures, sections = pages.figures_in(scenarios), []
+    for figure in figures:
+        verb = " ".join(figure.command[:1])
+        if verb not in _MEASURING or any(word.startswith("--scheduler") for word in figure.command):
+            raise ValueError(f"{figure.path}: a report runs only {', '.join(_MEASURING)}, on this machine")
+    for figure in figures:
         places = [root / figure.images for root in (data, scenarios.resolve().parent) if root and figure.images]
         images = next(filter(Path.exists, places), None)
         runnable = not figure.training.exists() and (images or not figure.images)
         own = out / figure.path.relative_to(scenarios).with_suffix("")
-        if figure.stored.exists() and not (data and runnable):
-            pages.redraw(figure.stored, own := own.with_name(f"{own.name}_stored"))
-            sections.append(pages.section(figure, own, figure.stored))
-        elif runnable:
-            flags = ["--out", str(own), *(["--images", str(images)] if images else [])]
-            if status := app([*figure.command, *flags], prog_name="perilune", standalone_mode=False):
-                raise typer.Exit(status)
-            sections.append(pages.section(figure, own, own))
-        else:
-            print(f"Left out {figure.path}: it has no stored results, and its pictures or models are not here")
+        try:
+            if figure.stored.exists() and not (data and runnable):
+                pages.redraw(figure.stored, own := own.with_name(f"{own.name}_stored"))
+                sections.append(pages.section(figure, own, figure.stored))
+            elif runnable:
+                flags = ["--out", str(own), *(["--images", str(images)] if images else [])]
+                if status := app([*figure.command, *flags], prog_name="perilune", standalone_mode=False):
+                    raise typer.Exit(status)
+                sections.append(pages.section(figure, own, own))
+            else:
+                raise ValueError("it has no stored results, and its pictures or models are not here")
+        except ValueError as error:
+            print(f"Left out {figure.path}: {error}")
+            sections.append(pages.omission(figure, str(error)))
     out.mkdir(parents=True, exist_ok=True)
     folder.write_atomically(out / "report.html", pages.page(sections).encode())
     print(f"Wrote {out / 'report.html'}")

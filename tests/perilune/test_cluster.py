@@ -1,5 +1,6 @@
 """A real scheduler and worker processes, on loopback."""
 
+import itertools
 import json
 import os
 import signal
@@ -8,7 +9,9 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import Future
 from pathlib import Path
+from types import SimpleNamespace
 
 import distributed
 import pytest
@@ -17,8 +20,9 @@ import links
 import perilune
 import phy
 import semantic
-from perilune import blueprint
+from perilune import blueprint, engine
 from perilune.cli import main
+from perilune.tally import Progress
 
 LINK = links.Coded(phy.LDPC(256, 512))
 LONG = "ber --code ldpc:256,512 --ebn0 3.5 --min-errors 1e6 --max-blocks 3e6".split()
@@ -110,6 +114,34 @@ def test_pictures_and_landings_equal_the_local_ones(client, photograph):
         perilune.land(scheme="thumbnail", episodes=1, scheduler=at, progress=False) for at in (client, None)
     )
     assert remote["reward"] == pytest.approx(local["reward"], abs=1e-3)
+
+
+def test_waiting_for_a_first_worker_is_not_the_points_time(monkeypatch):
+    clock, answer = itertools.count(), Future()
+    monkeypatch.setattr(engine, "time", SimpleNamespace(perf_counter=lambda: next(clock) * 1e-6 + 1000 * waits))
+    queue = engine.Queue(LINK, LINK.point(ebn0_db=1), Progress(), 0, engine.Stopping(1, 1, None))
+    workers, waits = SimpleNamespace(count=0, task_seconds=1, submit=lambda task: answer), 0
+
+    def waited(futures, seconds):
+        nonlocal waits
+        if waits == 3:
+            answer.set_result(engine.Task(queue.point, 0, range(1), 1).run(LINK))
+        waits += not answer.done()
+        return SimpleNamespace(done=answer.done())
+
+    monkeypatch.setattr(engine, "wait", waited)
+    list(engine.run_queues([queue], workers))
+    assert (waits, queue.progress.tally.units) == (3, 1)
+    assert queue.progress.seconds < 1
+
+
+def test_a_result_that_cannot_be_fetched_ends_the_sweep_with_advice(client, monkeypatch):
+    async def dropped(*_, **__):
+        raise distributed.comm.CommClosedError
+
+    monkeypatch.setattr(client, "_gather", dropped)
+    with pytest.raises(ValueError, match="the same command to resume"):
+        perilune.sweep(LINK, ebn0_db=1, scheduler=client, progress=False)
 
 
 def test_a_blueprint_has_nothing_that_was_cached():

@@ -22,6 +22,7 @@ import phy
 from perilune.ber_scenario import BerScenario
 from perilune.cli import main
 from perilune.scenario import resolve_runs
+from phy.atomic import replacing
 
 TESTS = Path(__file__).parents[1]
 TLE = b"""LUCKY-7
@@ -133,6 +134,20 @@ def test_an_archive_is_read_in_place_whatever_its_names(tmp_path):
             archive.addfile(member, io.BytesIO(content))
     assert len(read_capture(tmp_path / "in/a.sigmf")) == 50
     assert [path.name for path in tmp_path.rglob("*")] == ["in", "a.sigmf"]
+
+
+def test_a_scenario_file_cannot_name_a_scheduler(tmp_path):
+    (tmp_path / "a.toml").write_text('ebn0 = 1\nScheduler = "none"')
+    with pytest.raises(ValueError, match="give it as --scheduler"):
+        read_scenario(tmp_path / "a.toml")
+
+
+def test_of_two_writers_the_last_ones_file_stays_whole(tmp_path):
+    with replacing(tmp_path / "a") as first:
+        first.write(b"first, and longer")
+        with replacing(tmp_path / "a") as second:
+            second.write(b"second")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"first, and longer"]
 
 
 def test_a_full_disk_leaves_the_run_as_it_was(tmp_path, monkeypatch, capsys):

@@ -25,9 +25,18 @@ def test_a_report_redraws_what_is_stored_and_measures_the_rest(capsys):
     assert "<script>" not in page
     assert Path("runs/report/own/curve.csv").read_text().splitlines()[1].split(",")[6] in page
     assert "Left out examples/figure_6.toml" in capsys.readouterr().out
+    assert page.count("Left out: ") == 1
 
 
-@pytest.mark.parametrize(("text", "cause"), [("ebn0 = 1", "no scenario file"), ("# perilune iq convert a b", "only")])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("ebn0 = 1", "no scenario file"),
+        ("# perilune iq convert a b", "only"),
+        ("# perilune ", "only"),
+        ("# perilune ber --scheduler=none", "on this machine"),
+    ],
+)
 def test_a_report_runs_measurements_alone(text, cause, capsys):
     Path("examples/own.toml").write_text(text)
     assert main(["report"]) == 2
