@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import semantic
-from links.landing import guidance
+from links.landing import flight, guidance
 from links.landing.environment import ORBITER_DELAY_S
 from links.landing.policy import MAX_TRAINED_DELAY_S, Policy
 from links.landing.studies import Landings, SiteSearch
@@ -35,6 +37,18 @@ def _keeps(given: Any, rules: Sequence[str]) -> list[str]:
     for keep in keeps:
         guidance.check_keep(keep)
     return [keep if isinstance(keep, str) else f"{keep:g}" for keep in keeps]
+
+
+def _identity(controller: Any) -> str:
+    """A name would not tell two lambdas apart, so a function is known by what it does."""
+    if isinstance(controller, Policy):
+        return fingerprint_of(*controller.network.get_weights())
+    rng, count = np.random.default_rng(0), 256
+    landers = rng.uniform([0, 0, 0, -30, -30, -50, 0], [6000, 2000, 2000, 30, 30, 5, 260], (count, 7))
+    landers[::2, 2:6] /= 30  # half of them are about to touch down
+    beliefs = rng.dirichlet(np.full(len(flight.CENTRES_M), 0.01), count).reshape(count, *flight.REGIONS)
+    throttles = controller({"lander": landers.astype(np.float32), "belief": beliefs.astype(np.float32)})
+    return fingerprint_of(np.round(throttles, 3) + 0.0)
 
 
 class LunarStudy:
@@ -75,15 +89,10 @@ class LandingStudy(LunarStudy):
     def __init__(self, link: Lunar | None, images: Any, ratio: Any, policy: Any, delay_s: float) -> None:
         super().__init__(link, images, ratio)
         controller: Any = guidance.zem_zev if policy == "guidance" else policy if callable(policy) else Policy(policy)
-        name = (
-            fingerprint_of(*controller.network.get_weights())
-            if isinstance(controller, Policy)
-            else getattr(controller, "__qualname__", "own")
-        )
         if isinstance(controller, Policy) and delay_s > MAX_TRAINED_DELAY_S:
             advice = "it may crash where policy guidance would not"
             warnings.warn(f"a learned policy was trained for delays of {MAX_TRAINED_DELAY_S} s; {advice}", stacklevel=3)
-        identity = self.identity | {"policy": name, "delay_s": delay_s}
+        identity = self.identity | {"policy": _identity(controller), "delay_s": delay_s}
         self.study = Landings(self.link, self.ratio, identity, tiles=self.tiles, controller=controller, delay_s=delay_s)
 
     def land(self, scheme: Any, snr_db: Any, keep: Any, episodes: int, **options: Any) -> Curve:

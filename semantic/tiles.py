@@ -3,10 +3,16 @@
 import itertools
 from pathlib import Path
 
+import numpy as np
+
 from semantic.pictures import as_viewed, opened, picture_files, to_image
 
 MAX_TILED_PIXELS = 1_000_000_000
 _MAX_EMPTY = 0.25  # of a tile: a map-projected strip is framed in black or white, which is no terrain
+
+
+def is_terrain(grey: np.ndarray) -> bool:
+    return max(int(np.count_nonzero(grey == level)) for level in (0, 255)) <= _MAX_EMPTY * grey.size
 
 
 def cut_tiles(source: str | Path, folder: str | Path, size: int = 256) -> list[Path]:
@@ -20,7 +26,7 @@ def cut_tiles(source: str | Path, folder: str | Path, size: int = 256) -> list[P
             )
             for top, left in itertools.product(*corners):
                 tile = to_image(as_viewed(image.crop((left, top, left + width, top + height)))).convert("L")
-                if max(tile.histogram()[::255]) <= _MAX_EMPTY * height * width:
+                if is_terrain(np.asarray(tile)):
                     tiles.append(Path(folder) / f"{number:05d}-{file.stem[:60].lstrip('.')}-{top:05d}-{left:05d}.pgm")
                     tile.save(tiles[-1])
     if not tiles:

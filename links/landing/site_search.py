@@ -40,8 +40,10 @@ class Searcher:
         noise = _band_means((after - gain * before) ** 2)
         self._filter = gain / (noise + _NOISE_FLOOR * noise.max() + 1e-3)
         coarse = _coarse(crops)
+        coarse -= coarse.mean(axis=(1, 2), keepdims=True)
         self._shifted = [coarse[:, y : y + _SIZE, x : x + _SIZE] for y, x in np.ndindex(_SHIFTS, _SHIFTS)]
-        self._norms = [np.sqrt(_spectra(x) ** 2 @ (gain * self._filter)) + 1e-9 for x in self._shifted]
+        norms = np.sqrt([_spectra(x) ** 2 @ (gain * self._filter) for x in self._shifted])
+        self._norms = np.maximum(norms, 1e-3 * np.median(norms) + 1e-9)  # or rounding would make a flat crop match all
 
     def search(self, frames: np.ndarray) -> np.ndarray:
         """For each frame, the crop that it most likely shows, at any shift and contrast."""

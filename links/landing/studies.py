@@ -16,6 +16,7 @@ from links.landing.terrain import FRAME
 from links.lunar import Lunar
 from links.sweepable import Point, Rate, Sweepable
 from semantic.pictures import load_picture
+from semantic.tiles import is_terrain
 
 SITES, _PROBES = 300, 60
 _STRIDES = (256, 192, 128, 96, 80, 64, 48)
@@ -118,10 +119,11 @@ class SiteSearch(_OverSchemes):
         )
         for stride in _STRIDES:  # as little overlap as the pictures allow
             crops = [
-                picture[top : top + size, left : left + size]
+                crop
                 for picture in pictures
                 for top in range(0, len(picture) - size + 1, stride)
                 for left in range(0, picture.shape[1] - size + 1, stride)
+                if is_terrain(crop := picture[top : top + size, left : left + size])
             ]
             if len(crops) >= SITES:
                 break

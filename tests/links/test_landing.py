@@ -146,6 +146,14 @@ def test_sites_are_found_until_the_link_dies():
     assert (curve["accuracy"][curve["snr_db"] == -45] < 0.2).all()
 
 
+def test_a_folder_refuses_another_controller_of_the_same_name():
+    falling, pushing = (lambda seen, x=x: np.full((len(seen["lander"]), 6), x) for x in (0.0, 0.01))
+    options = {"scheme": "thumbnail", "episodes": 1, "out": "run", "progress": False}
+    assert perilune.land(policy=falling, **options)["crash"].tolist() == [1]
+    with pytest.raises(ValueError, match=r"different scenario \(policy"):
+        perilune.land(policy=pushing, **options)
+
+
 def test_the_thumbnail_meets_the_learned_schemes_fades(monkeypatch):
     link, variances, send = links.Lunar(), [], phy.Air.send
 
@@ -164,6 +172,7 @@ def test_the_search_sees_through_a_link_that_keeps_only_broad_shapes():
     rng = np.random.default_rng(0)
     grains = rng.uniform(1, 6, 60)
     crops = np.array([ndimage.gaussian_filter(rng.normal(size=(288, 288)), grain) * 100 * grain for grain in grains])
+    crops[0] = 37
     sent = crops[:, 4:260, 24:280]
     received = ndimage.gaussian_filter(sent + rng.normal(0, 300, sent.shape), (0, 8, 8))
     assert np.array_equal(Searcher(crops, sent[:30], received[:30]).search(received[30:]), np.arange(30, 60))
