@@ -2,6 +2,7 @@ import csv
 import gc
 import random
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,17 @@ def _seeded_and_freed():
     if "keras" in sys.modules:
         sys.modules["keras"].utils.clear_session(free_memory=False)
         gc.collect()
+        gc.freeze()  # TensorFlow never frees its graphs, and every later collection would walk them
+
+
+@pytest.fixture
+def untraced(tf):
+    """For a few steps of training whose graph another test traces: tracing takes far longer than they do."""
+    tf.config.run_functions_eagerly(True)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Even though the `tf.config.experimental_run_functions_eagerly`")
+        yield
+    tf.config.run_functions_eagerly(False)
 
 
 @pytest.fixture(scope="session")

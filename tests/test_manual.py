@@ -28,11 +28,14 @@ def _in_scratch_folder(tmp_path, monkeypatch, photograph):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_runs_and_its_links_lead_somewhere(page):
+def test_a_page_runs_and_its_links_lead_somewhere(page, untraced):
     text, namespace = page.read_text(), {"__name__": "__main__"}
-    for language, block in re.findall(r"```(python|console)\n(.*?)```", text, re.DOTALL):
+    for language, block in re.findall(r"```(python|console|toml)\n(.*?)```", text, re.DOTALL):
         if language == "python":
             exec(block, namespace)
+        if language == "toml":
+            Path("scenario.toml").write_text(block)
+            assert main("ber scenario.toml --max-blocks 100".split()) == 0
         for command in re.findall(r"^\$ perilune (.*)", block, re.MULTILINE):
             command = re.sub(r"--minutes \S+", "--minutes 0.001", command)
             assert main(shlex.split(command)) == 0, command

@@ -102,7 +102,7 @@ def test_other_peoples_radios(shared, capsys, name, flags, starts, count, offset
     assert main("ber --channel c.npz --snr 0 --resource-blocks 52".split()) == 2
 
 
-def test_the_fine_tuning_example_runs(photograph, monkeypatch, capsys):
+def test_the_fine_tuning_example_runs(untraced, photograph, monkeypatch, capsys):
     hil.save(phy.complex_normal(20_000, 0.01, seed=1), "interference.sigmf", sample_rate_hz=1e6)
     Path("photos").mkdir()
     for top in (0, 200):

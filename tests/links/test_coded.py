@@ -92,7 +92,13 @@ def test_ccsds_is_on_its_union_bound():
 
 
 @pytest.mark.parametrize(
-    ("k", "n", "iterations"), [(64, 128, 20), (500, 1000, 20), (2000, 4000, 20), (8000, 16000, 20), (2048, 6156, 40)]
+    ("k", "n", "iterations"),
+    [
+        (64, 128, 20),
+        (500, 1000, 20),
+        (2000, 4000, 20),
+        *(pytest.param(*long, marks=pytest.mark.slow) for long in ((8000, 16000, 20), (2048, 6156, 40))),
+    ],
 )
 def test_flooding_is_on_sionnas_published_curves(published, k, n, iterations):
     rows = published("sionna_bp_flooding_qpsk", k=k, n=n, iterations=iterations)

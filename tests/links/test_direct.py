@@ -202,6 +202,7 @@ def test_bad_input_is_named(link, call, message):
         call(link)
 
 
+@pytest.mark.slow
 def test_the_shipped_weights_reach_their_cards_figures(link, shared):
     card = (resources.files("links") / "weights" / "direct.md").read_text()
     rows = re.findall(r"^\| (1/\d+) \| (-?\d+) dB \| \*\*([\d.]+)\*\*", card, re.MULTILINE)
