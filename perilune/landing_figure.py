@@ -30,7 +30,9 @@ def draw_outcomes(
         figure.suptitle(labels[0], parse_math=False)
     measures, legend = [name for name in TITLES if any(name in curve.columns for curve in curves)], {}
     for measure, panel in zip(measures, figure.subplots(1, len(measures), squeeze=False)[0], strict=True):
-        panel.set(xlabel=axis_title, ylabel=TITLES[measure], ylim=None if measure == "reward" else (-0.02, 1.02))
+        panel.set(xlabel=axis_title, ylabel=TITLES[measure])
+        if measure != "reward":
+            panel.set_ylim(-0.02, 1.02)
         panel.grid(alpha=0.4)
         for index, (label, rows) in enumerate(lines.items()):
             x, y, low, high = np.array(

@@ -22,6 +22,12 @@ def test_a_plot_shows_the_rates_the_bounds_and_the_limits(tmp_path):
     assert (tmp_path / "curve.pdf").read_bytes().startswith(b"%PDF")
 
 
+def test_a_landings_plot_shows_its_rewards():
+    rows = [{"snr_db": 0, "reward": -80, "perfect": 0}, {"snr_db": 10, "reward": 40, "perfect": 0.9}]
+    low, high = perilune.Curve("a", "snr_db", rows).plot().axes[0].get_ylim()
+    assert low < -80 < 40 < high
+
+
 def test_labels_stay_text_and_stay_apart(tmp_path):
     labels = [r"$\nonsense$", "_hidden", "same", "same"]
     curves = [
