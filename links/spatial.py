@@ -83,6 +83,8 @@ class Spatial(SchemeLink):
         )
         self.hop = SlotHop(*path, seed)
         self.bpp_per_ratio = 3 * self.hop.mapper.bits_per_slot / self.air.uses
+        for bound in () if bpp is None else np.ravel(bpp).tolist():
+            check_number("bpp", bound, MIN_RATIO * self.bpp_per_ratio)
         if ratio is None:
             ratio = np.divide(_DEFAULT_BPP if bpp is None else bpp, self.bpp_per_ratio).tolist()
         built = self._take(self.recipe, parts, built_for or float(np.max(ratio)) * self.bpp_per_ratio)

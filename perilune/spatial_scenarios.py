@@ -49,7 +49,9 @@ class _Slots(IndexOptions, PictureOptions):
             return ratio
         air = self.index_air(self.index_modulation, baseline=False)
         bits = 3 * air.mapper(self.modulation).bits_per_slot / air.uses
-        return [bpp / bits for bpp in parse_values(self.bpp or default_bpp, "bpp")]
+        if min(rates := parse_values(self.bpp or default_bpp, "bpp")) <= 0:
+            raise ValueError(f"bpp must be above 0; got {min(rates):g}")
+        return [bpp / bits for bpp in rates]
 
 
 class SpatialTraining(_Slots, SchemeTraining):

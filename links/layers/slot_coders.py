@@ -28,9 +28,7 @@ class GeometricCoder:
         self.quantiser = SlotQuantiser(hop.layer)
 
     def _estimate(self, values: Any, snr_db: Any, seed: Any) -> tuple[Any, Any]:
-        return self.quantiser.expected(
-            *self._hop.carry(self.quantiser.bits(values), snr_db + self.quantiser.gain_db, seed)
-        )
+        return self.quantiser.expected(*self._hop.carry(self.quantiser.bits(values), snr_db, seed, self.quantiser.gain))
 
     @functools.cached_property
     def snrs_db(self) -> np.ndarray:

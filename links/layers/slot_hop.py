@@ -32,16 +32,20 @@ class SlotHop(keras.layers.Layer):
         self.mapper = self.layer.mapper
         self.built = True
 
-    def _sent(self, bits: Any, snr_db: Any, seed: Any) -> Any:
+    def _sent(self, bits: Any, snr_db: Any, seed: Any, gain: float = 1) -> Any:
         slots = self.mapper.map(ops.convert_to_numpy(bits).astype(np.uint8))
-        return self.air.send(slots, self.mapper.modulation, snr_db=float(f"{float(snr_db[0]):.7g}"), seed=seed)
+        return self.air.send(
+            slots, self.mapper.modulation, snr_db=float(f"{float(snr_db[0]):.7g}"), seed=seed, gain=gain
+        )
 
-    def carry(self, bits: Any, snr_db: Any, seed: Any = None) -> tuple[Any, Any]:
-        """Each carrier's equalised symbol (batch, slots, carriers, 2), and its noise variance."""
+    def carry(self, bits: Any, snr_db: Any, seed: Any = None, gain: float = 1) -> tuple[Any, Any]:
+        """Each carrier's equalised symbol (batch, slots, carriers, 2) and its noise variance, with `gain` undone."""
         if seed is None:
-            return tuple(self.layer.carriers(self.layer.symbols(bits), snr_db))
-        symbols, variance = self._sent(bits, snr_db, seed)
-        return to_pairs(symbols), variance
+            symbols, variance = self.layer.carriers(gain * self.layer.symbols(bits), snr_db)
+        else:
+            symbols, variance = self._sent(bits, snr_db, seed, gain)
+            symbols = to_pairs(symbols)
+        return symbols / gain, variance / gain**2
 
     def detect(self, bits: Any, snr_db: Any, seed: Any = None) -> tuple[Any, Any]:
         """The ML detector's bits, and their LLRs."""

@@ -88,9 +88,9 @@ class SlotQuantiser:
         self._layer, self.codewords = layer, _codewords(layer.mapper)
 
     @property
-    def gain_db(self) -> float:
-        """Inner points are used the most, so all are sent this much stronger, to keep the power at 1."""
-        return -10 * float(np.log10(self.codewords.power))
+    def gain(self) -> float:
+        """Inner points are used the most, so all are sent this much larger, to keep the power at 1."""
+        return float(self.codewords.power**-0.5)
 
     def bits(self, values: Any) -> Any:
         return self._layer.bits_of(*nearest(values, self.codewords.levels, self.codewords.offsets))

@@ -33,8 +33,11 @@ class IndexAir(Described, ABC):
     def mapper(self, modulation: Any) -> IndexModulation: ...
 
     @abstractmethod
-    def send(self, slots: Slots, modulation: Any, *, snr_db: float, seed: Seed) -> Equalised:
-        """Slots (blocks, count) to symbols and variances (blocks, count, carriers), for `mapper(modulation)`."""
+    def send(self, slots: Slots, modulation: Any, *, snr_db: float, seed: Seed, gain: float = 1) -> Equalised:
+        """Slots (blocks, count) to symbols and variances (blocks, count, carriers), for `mapper(modulation)`.
+
+        The symbols, but not the pilots, are sent `gain` times as large, and are returned so.
+        """
 
     @abstractmethod
     def without_index(self, modulation: Any) -> tuple[IndexAir, Modulation]:
@@ -177,12 +180,12 @@ class PortAir(IndexAir):
             return noise_variance * (1 + 1 / self.pilots)
         return noise_variance + 2 - 2 * math.sqrt(1 - self.csi_error_rx**2) if self.csi_error_rx else noise_variance
 
-    def send(self, slots: Slots, modulation: Any, *, snr_db: float, seed: Seed) -> Equalised:
+    def send(self, slots: Slots, modulation: Any, *, snr_db: float, seed: Seed, gain: float = 1) -> Equalised:
         rng, noise_variance, (blocks, count) = np.random.default_rng(seed), Air.noise_variance(snr_db), _shape(slots)
         gains, known = (matrices.T for matrices in self.draw(blocks, snr_db=snr_db, seed=rng))
         if 1 < count < _FEW_SLOTS:
             gains, known = gains.repeat(count, axis=2), known.repeat(count, axis=2)
-        symbols = Modulation.of(modulation).points.astype(np.complex64).take(slots.labels.reshape(-1))
+        symbols = (gain * Modulation.of(modulation).points).astype(np.complex64).take(slots.labels.reshape(-1))
         received = complex_normal((self.channel.rx_antennas, blocks * count), noise_variance, seed=rng)
         combined, variance = (np.empty((self.active, blocks * count), dtype) for dtype in (np.complex64, np.float32))
         pattern, disturbance = (
@@ -285,10 +288,12 @@ class SubcarrierAir(IndexAir):
             for x in np.broadcast_arrays(*heard)
         ]
 
-    def send(self, slots: Slots, modulation: Any, *, snr_db: float, seed: Seed) -> Equalised:
+    def send(self, slots: Slots, modulation: Any, *, snr_db: float, seed: Seed, gain: float = 1) -> Equalised:
         _shape(slots)
         air, scale = self.receiver
-        symbols, variance = self._through(air, self.mapper(modulation).symbols(slots) * self.boost, snr_db, seed)
+        symbols, variance = self._through(
+            air, self.mapper(modulation).symbols(slots) * (gain * self.boost), snr_db, seed
+        )
         return Equalised(symbols * scale, variance * scale**2)
 
     def grams(self, count: int, *, seed: Seed) -> np.ndarray:
