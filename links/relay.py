@@ -211,7 +211,7 @@ class Relay(SchemeLink):
     def from_scratch_rate(self) -> float:  # type: ignore[override]
         if self.recipe.preset == "compact":
             return super().from_scratch_rate
-        return 3e-4 if self.scheme.endswith("jcm") else 1e-3
+        return 6e-4 if self.scheme.endswith("jcm") else 1e-3
 
     def stages(self) -> Sequence[tuple[str, float]]:
         if any(getattr(part, "estimates", False) for part in self.forwarders):
