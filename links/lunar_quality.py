@@ -19,16 +19,16 @@ class LunarQuality(Quality):
     link: Lunar
     other_schemes = ("jpeg",)
 
+    def __init__(self, link: Lunar, *arguments: Any, **options: Any) -> None:
+        # A model from training draws its keep ratio from a range, and costs are counted at one.
+        super().__init__(link.replace(keep=0.7) if np.ndim(link.keep) else link, *arguments, **options)
+
     @property
     def more_axes(self) -> dict[str, Any]:
-        return {"keep": self._usual_keep}
-
-    @property
-    def _usual_keep(self) -> float:
-        return 0.7 if np.ndim(self.link.keep) else float(self.link.keep)
+        return {"keep": self.link.keep}
 
     def point(self, **axes: Any) -> Point:
-        keep, scheme = axes.get("keep", self._usual_keep), Scheme.parse(axes["scheme"]).learned
+        keep, scheme = axes.get("keep", self.link.keep), Scheme.parse(axes["scheme"]).learned
         check_number("keep", keep, 0, 1)
         if scheme == "jpeg":
             return {"scheme": scheme, "snr_db": axes["snr_db"], "ratio": axes["ratio"], "setting": "qpsk", "keep": 1.0}

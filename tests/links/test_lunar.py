@@ -98,10 +98,10 @@ def test_tiles_leave_out_a_strips_black_frame(moon):
     assert np.array_equal(semantic.load_picture(tile), moon[:256, :256])
 
 
-def test_the_command_line_trains_evaluates_and_sends(moon):
+def test_the_command_line_trains_evaluates_and_sends(moon, untraced):
     semantic.save_picture(moon[:256], "moon.png")
     assert main("train lunar --images moon.png --scheme deit-sc --crop 32 --minutes 0.001 --out run".split()) == 0
-    flags = "--scheme dynasc,jpeg --keep 0.3,1 --snr 10 --channel awgn"
+    flags = "--model run/model.keras --scheme dynasc,jpeg --keep 0.3,1 --snr 10 --channel awgn"
     assert main(f"eval lunar --images moon.png {flags} --out table".split()) == 0
     uses = {(row["scheme"], row["keep"]): row["channel_uses"] for row in perilune.load("table").rows}
     assert uses == {("dynasc", 0.3): 972, ("dynasc", 1): 2048, ("jpeg", 1): pytest.approx(16384, rel=0.05)}

@@ -123,7 +123,9 @@ def checkpointed():
         return json.loads(str(stored["state"]))
 
 
-def test_fine_tuning_starts_from_the_shipped_weights():
+def test_fine_tuning_starts_from_the_shipped_weights(
+    untraced,
+):
     assert main("train direct --images pictures --crop 32 --snr 10 --ratio 1/12 --minutes 0.001 --out run".split()) == 0
     assert float(rows("run/history.csv")[0]["val_psnr"]) > 27
 
