@@ -110,7 +110,8 @@ class ResidualCoder:
 
     def _channels(self, slots: Any, positions: Any) -> Any:
         bits = positions * self.splitter.steps * self.splitter.word_bits
-        return ops.minimum(slots * self._hop.mapper.bits_per_slot // bits, self._quantiser.channels)
+        # `slots` was rounded down, and the lack of a part of one must not cost a whole channel.
+        return ops.minimum(((slots + 1) * self._hop.mapper.bits_per_slot - 1) // bits, self._quantiser.channels)
 
     def slots(self, slots: Any, positions: Any) -> Any:
         """Those that whole channels of the latent fill. A picture too small for one gets one."""

@@ -17,6 +17,7 @@ _DECAY, _COMMITMENT = 0.99, 0.25
 _DEAD = 0.02  # a codeword with less than this share of an even use is restarted
 _SEARCHED = 1024  # a larger codebook is looked up in a tree
 _BOOK_SPACING = 1e3
+_PRIOR_ROUNDS, _PRIOR_VECTORS = 4, 4  # the usual use weighs as much as that many vectors
 _BLOCK = 4  # latent channels that the adapters start by mixing
 
 
@@ -144,11 +145,21 @@ class ResidualQuantiser(Network):
         )
 
     def expected(self, llr: Any) -> tuple[Any, Any]:
-        """From LLRs (batch, positions, channels, steps, bits) and each step's use of one book: the vectors' mean, and
-        their variance for each value."""
+        """From LLRs (batch, positions, channels, steps, bits), with one book: the vectors' mean, and their variance
+        for each value.
+
+        How often a codeword is used differs widely between channels, rates and pictures. So that prior is estimated
+        from the LLRs themselves, by expectation maximisation, for each channel and step.
+        """
         bits = llr.shape[-1]
         digits = (np.arange(self.codewords) >> np.arange(bits)[::-1, None] & 1).astype(np.float32)
-        posterior = ops.softmax(ops.matmul(llr, digits) + ops.log(self.use + 1e-4))
+        likelihood = ops.softmax(ops.matmul(ops.stop_gradient(llr), digits))
+        usual = (ops.relu(self.use) + 0.1) / self.codewords
+        prior = usual
+        for _ in range(_PRIOR_ROUNDS):
+            posterior = likelihood * prior
+            posterior = posterior / ops.sum(posterior, axis=-1, keepdims=True)
+            prior = ops.sum(posterior, axis=1, keepdims=True) + _PRIOR_VECTORS * usual
         means, squares = (ops.matmul(posterior, x) for x in (self.codebook, ops.square(self.codebook)))
         return ops.sum(means, axis=3), ops.mean(ops.sum(squares - means**2, axis=3), axis=-1)
 

@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import special
 
 import links
 import perilune
 import phy
 import semantic
 from links import conventional
+from links.latent_link import channel_uses
 from links.layers.slot_hop import SNRS_DB, SlotHop
 from links.layers.slot_quantiser import SlotQuantiser, spread
 from links.layers.splitter import StreamSplitter
@@ -109,6 +111,16 @@ def test_the_codebook_finds_the_clusters_and_restarts_its_dead(seed, tf):
     assert float(quantiser.usage.result()) == pytest.approx(1, abs=0.02)
 
 
+def test_the_posterior_learns_each_channels_prior():
+    quantiser, rng = ResidualQuantiser(2, codewords=2, size=1, steps=1), np.random.default_rng(0)
+    quantiser.codebook.assign([[0.0], [1.0]])
+    chances = np.array([0.1, 0.8])
+    bits = rng.random((1, 20_000, 2)) < chances
+    llr = rng.normal(3 * (2 * bits - 1), 6**0.5)
+    mean, _ = quantiser.expected(llr[..., None, None].astype("f"))
+    np.testing.assert_allclose(np.squeeze(mean, -1), special.expit(llr + special.logit(chances)), atol=0.06)
+
+
 @given(st.integers(1, 300))
 def test_spreading_is_orthogonal_whatever_the_length(count):
     values, counts = np.random.default_rng(count).normal(size=(1, 300, 2)).astype("f"), np.array([count], np.int32)
@@ -124,7 +136,7 @@ def test_the_geometric_quantiser_has_unit_power_and_knows_its_own_error(name, se
     quantiser = SlotQuantiser(hop.layer)
     values = np.random.default_rng(1).normal(0, 0.5**0.5, (32, 600, hop.mapper.active, 2)).astype("f")
     bits = quantiser.bits(values)
-    power = np.sum(np.square(hop.layer.symbols(bits))) / values[..., 0].size * 10 ** (quantiser.gain_db / 10)
+    power = np.sum(np.square(hop.layer.symbols(bits))) / values[..., 0].size * quantiser.gain**2
     assert power == pytest.approx(1, abs=0.03)
     for snr_db in (0, 10, 50):
         mean, variance = quantiser.expected(*hop.carry(bits, np.full(32, snr_db, "f"), seed))
@@ -137,14 +149,25 @@ def test_the_geometric_quantiser_has_unit_power_and_knows_its_own_error(name, se
 def test_a_picture_takes_its_bits_at_unit_power(scheme, bpp, photograph, monkeypatch):
     link, sent = link_of(scheme).replace(bpp=bpp), []
 
-    def measured(bits, snr_db, seed, send=link.hop._sent):
-        sent.append((np.prod(bits.shape), np.mean(np.square(link.hop.layer.symbols(bits)).sum((2, 3))), snr_db[0]))
-        return send(bits, snr_db, seed)
+    def measured(bits, snr_db, seed, gain=1, send=link.hop._sent):
+        sent.append(
+            (np.prod(bits.shape), np.mean(np.square(gain * link.hop.layer.symbols(bits)).sum((2, 3))), snr_db[0])
+        )
+        return send(bits, snr_db, seed, gain)
 
     monkeypatch.setattr(link.hop, "_sent", measured)
     link.send(photograph[:192, 128:320], snr_db=10)
     ((bits, power, snr_db),) = sent
-    assert (bits, float(snr_db) + 10 * np.log10(power)) == (bpp * 192**2, pytest.approx(10, abs=0.2))
+    assert (bits, float(snr_db), power) == (bpp * 192**2, 10, pytest.approx(1, abs=0.05))
+
+
+@pytest.mark.parametrize(("active", "modulation", "bits"), [(2, "16qam", 5), (2, "64qam", 7), (4, "256qam", 10)])
+def test_slots_that_do_not_divide_the_bits_cost_no_channel(active, modulation, bits):
+    link = link_of("ssc").replace(air=phy.PortAir(active=active), modulation=modulation, bpp=2)
+    settings, slots, _ = link.plan(512, 768, *(np.array(x, "f") for x in ([[10]], [link.ratio], [0])))
+    assert int(slots[0]) == -(-2 * 512 * 768 // bits)
+    crossing = channel_uses(np.float32(64 * 96), settings.slots)
+    assert int(link.coder.channels(crossing, 64 * 96)[0]) == 8
 
 
 @pytest.mark.parametrize("name", AIRS)
@@ -181,6 +204,13 @@ def test_each_stage_trains_its_own_parts(stage, learning, crops, tf):
     assert {role for role, part in gradients.items() if any(x is not None and tf.norm(x) > 0 for x in part)} == learning
 
 
+@pytest.mark.parametrize("scheme", ["ssc-geometric", "ssc-posterior"])
+def test_a_link_can_be_traced_for_any_size(scheme, crops, tf):
+    link = link_of(scheme).replace(snr_db=80)
+    traced = tf.function(lambda x: link(x), input_signature=[tf.TensorSpec((None, None, None, 3), "uint8")])
+    assert np.mean(semantic.psnr(traced(crops), link(crops))) > 35
+
+
 def test_coded_index_modulation_delivers_above_its_threshold_only():
     coding, setting = conventional.coding_of(link_of("ssc")), conventional.Setting("64qam", "1/2")
     slots = coding.modulate(b"picture", setting, 3000)
@@ -189,8 +219,12 @@ def test_coded_index_modulation_delivers_above_its_threshold_only():
     assert coding.deliver(slots, setting, snrs_db=[-6], seed=0) is None
 
 
-@pytest.mark.parametrize("scheme", ["ssc", pytest.param("sdac", marks=pytest.mark.slow)])
-def test_the_command_line_trains_in_three_stages_and_evaluates(scheme, crops, capsys, monkeypatch):
+@pytest.mark.parametrize(
+    ("scheme", "traced"), [("ssc", False), *(pytest.param(x, True, marks=pytest.mark.slow) for x in ("ssc", "sdac"))]
+)
+def test_the_command_line_trains_in_three_stages_and_evaluates(scheme, traced, crops, capsys, monkeypatch, request):
+    if not traced:
+        request.getfixturevalue("untraced")
     monkeypatch.setattr(training, "time", SimpleNamespace(monotonic=itertools.count(0, 0.07).__next__))
     for index, crop in enumerate(crops):
         semantic.save_picture(crop[:32, :32], f"{index}.png")
@@ -208,6 +242,7 @@ def test_the_command_line_trains_in_three_stages_and_evaluates(scheme, crops, ca
     ("flags", "cause"),
     [
         ("eval spatial --bpp 2 --ratio 1/12", "not both"),
+        ("eval spatial --bpp -1", "bpp"),
         ("eval spatial --scheme avif+capacity", "no +capacity"),
         ("eval spatial --corrupt-step 1", "no streams or steps"),
         ("train spatial --scheme ssc --codewords 10", "power of two"),
