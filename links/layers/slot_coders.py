@@ -144,6 +144,10 @@ class ResidualCoder:
 
         if soft:
             received, variance = quantiser.expected(merged)
+            # The decoder expects an unbiased latent, and a posterior mean is shrunk by this, in each channel.
+            power = ops.mean(received**2, axis=(1, 3))[:, None]
+            kept = ops.maximum(power / (power + ops.mean(variance, axis=1, keepdims=True) + 1e-9), 0.2)
+            received, variance = received / kept[..., None], variance / kept
             noise = ops.sum(variance * sent[:, None], axis=-1, keepdims=True) / ops.sum(sent, axis=1)[:, None, None]
             noise = (
                 ops.stop_gradient(noise) / quantiser.size + ops.power(10.0, -settings.snr_db / 10)[:, None, None] / 2
