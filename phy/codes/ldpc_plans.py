@@ -89,12 +89,12 @@ class DecoderPlan:
         )
 
     def _allocate(self) -> ldpc_decoder.Work:
-        graph, dtype = self._graph, self._dtype
+        graph, dtype, rule = self._graph, self._dtype, arithmetic_of(self._dtype)
         columns = len(graph.rotations)
         stride = 2 * graph.padded_ring + self._width
         buffers = np.arange(columns + graph.rows[:, 1].max()) * stride
-        channel, result = np.zeros((2, (columns + 1) * graph.z + 2 * self._width), dtype)
-        channel[graph.z + graph.k : graph.z + graph.parity_start] = arithmetic_of(dtype).certain
+        channel, result = np.full((2, (columns + 1) * graph.z + 2 * self._width), rule.undecided, dtype)
+        channel[graph.z + graph.k : graph.z + graph.parity_start] = rule.certain
         return ldpc_decoder.Work(
             posteriors=aligned_zeros(len(buffers) * stride, dtype),
             snapshot=aligned_zeros(len(buffers) * stride, dtype) if self._flooding else None,

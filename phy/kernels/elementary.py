@@ -29,8 +29,13 @@ def round_to_integer(x: Lanes) -> Lanes:
     return (x + _ROUNDER).view(np.int32) - int(np.float32(_ROUNDER).view(np.int32))
 
 
+def rough_reciprocal(x: Lanes) -> Lanes:
+    """Between 1 and 9/8 times 1/x, for positive x, in one subtraction."""
+    return (2 * int(np.float32(1).view(np.int32)) - x.view(np.int32)).view(np.float32)
+
+
 def exp(x: Lanes) -> Lanes:
-    """eˣ for x ≤ 0, held at e⁻⁸⁰ and above so that no slow denormal appears."""
+    """eˣ for x < 88, held at e⁻⁸⁰ and above so that no slow denormal appears."""
     octaves = maximum(x, -80) * math.log2(math.e)
     shifted = octaves + _ROUNDER
     fraction = _approximate(np.exp2, octaves - (shifted - _ROUNDER), 5, -0.5, 0.5)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from phy.kernels.build import compiled, traced
-from phy.kernels.check_nodes import arithmetic_of, extrinsic, sign_bits
+from phy.kernels.check_nodes import arithmetic_of
 from phy.kernels.lanes import (
     FLOAT_LANES,
     VECTOR_BYTES,
@@ -136,10 +136,10 @@ def _load_slot(slot: Lanes, graph: Graph, work: Work) -> None:
 
 @traced
 def _clear_messages(slot_bits: Lanes, graph: Graph, work: Work) -> None:
-    width = _width(work)
+    width, rule = _width(work), arithmetic_of(work.messages.dtype)
     fresh = _lanes_of(slot_bits, graph, width)
     for at in loop(work.messages.shape[0], step=width):
-        work.messages.store(at, select(fresh, 0, work.messages.load(at, width)))
+        work.messages.store(at, select(fresh, rule.undecided, work.messages.load(at, width)))
 
 
 def _update_row(row: Buffer, degree: int, has_leaf: bool, graph: Graph, work: Work) -> None:
@@ -162,7 +162,7 @@ def _update_row(row: Buffer, degree: int, has_leaf: bool, graph: Graph, work: Wo
     for at in loop(graph.padded_ring, step=width):
         first = [beliefs(at, i, snapshots or sources) for i in range(degree)]
         incoming = [rule.subtract(*pair) for pair in first]
-        for i, reply in enumerate(extrinsic(incoming, leaf and leaf.load(at, width))):
+        for i, reply in enumerate(rule.replies(incoming, leaf and leaf.load(at, width))):
             kept = degree <= _DEGREE_IN_REGISTERS and not snapshots
             posterior, message = rule.replace(*(first[i] if kept else beliefs(at, i, sources)), reply)
             messages.store(at * degree + i * width, message)
@@ -190,20 +190,18 @@ def _failing_slots(first_row: Any, last_row: Any, graph: Graph, work: Work) -> L
     for index in loop(last_row, start=first_row):
         row = graph.rows[index]
         for at in loop(graph.padded_ring, step=width):
-            parity, weakest = (
-                Variable(sign_bits(splat(0, dtype, width))),
-                Variable(rule.size(splat(127, dtype, width))),
-            )
+            strongest = rule.signed(splat(rule.saturated, dtype, width))
+            parity, weakest = Variable(strongest), Variable(rule.size(strongest))
             for edge in loop(row[0] + row[1], start=row[0]):
                 start = work.buffers[graph.edges[edge][0]] + graph.edges[edge][2]
-                posterior = work.posteriors.load(start + at, width)
-                parity.value ^= sign_bits(posterior)
+                posterior = rule.signed(work.posteriors.load(start + at, width))
+                parity.value ^= posterior
                 weakest.value = minimum(weakest.value, rule.size(posterior))
             wrong = Variable(parity.value < 0)
             with when(row[2] >= 0):
                 # A leaf that is the weakest bit of its check would be overruled by it.
-                leaf = work.posteriors.load(work.buffers[row[2]] + at, width)
-                wrong.value = ((parity.value ^ sign_bits(leaf)) < 0) & (rule.size(leaf) >= weakest.value)
+                leaf = rule.signed(work.posteriors.load(work.buffers[row[2]] + at, width))
+                wrong.value = ((parity.value ^ leaf) < 0) & (rule.size(leaf) >= weakest.value)
             failing.value |= wrong.value | weakest.value.equals(0)
     return _slots_of(failing.value, graph)
 
@@ -220,7 +218,8 @@ def _unload_slot(slot: Lanes, graph: Graph, work: Work, out: Buffer) -> None:
     for span in spans(out.shape[0], width):
         values = span.read(work.result)
         # An undecided bit comes out as 1, so that an erased block is not the all-zero word, whose CRC is valid.
-        span.write(out, -rule.to_llr(values) if out.dtype == np.float32 else (values <= 0).astype(np.uint8))
+        ones = values <= rule.undecided
+        span.write(out, -rule.to_llr(values) if out.dtype == np.float32 else ones.astype(np.uint8))
 
 
 @compiled
