@@ -20,6 +20,7 @@ from links.conventional import Setting, coding_of, or_mid_grey
 from links.latent_link import LatentLink
 from links.sweepable import Point, Rate, Sweepable
 from semantic.codecs import Ladder, stored_psnr
+from semantic.graphs import graphed
 from semantic.metrics import MS_SSIM_MIN_SIZE
 
 BEST_FIXED = "best-fixed"
@@ -241,7 +242,6 @@ def capacity(hop: Any, snr_db: float) -> float:
 def ms_ssim_of(original: np.ndarray, received: np.ndarray) -> float:
     if min(original.shape[:2]) < MS_SSIM_MIN_SIZE or original[..., 0].size > MAX_MS_SSIM_PIXELS:
         return math.nan
-    planes = range(original.shape[2])  # one at a time, to bound the memory
-    return float(
-        np.mean([semantic.ms_ssim(original[None, ..., c, None], received[None, ..., c, None]) for c in planes])
-    )
+    # One colour at a time, to bound the memory.
+    planes = ((original[None, ..., c, None], received[None, ..., c, None]) for c in range(original.shape[2]))
+    return float(np.mean([graphed("ms_ssim", semantic.ms_ssim, *pair) for pair in planes]))

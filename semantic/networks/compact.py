@@ -12,6 +12,7 @@ import numpy as np
 from keras import layers, ops
 from scipy.fft import dct
 
+from semantic.graphs import Graphed
 from semantic.networks.base import Network, depth_to_space, serializable, space_to_depth
 
 _PATCH = 8
@@ -73,7 +74,7 @@ class _Conditioned(Network):
         return ops.stack(usual, axis=-1) + lower[:, None] * self.film_lower
 
 
-class _Block(layers.Layer):
+class _Block(Graphed):
     """A depthwise filter, then a gated perceptron. The settings scale its input and shift its gates."""
 
     def __init__(self, width: int, name: str) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from keras import layers, ops
 from scipy.fft import dct
 
+from semantic.graphs import Graphed
 from semantic.networks.base import Network, depth_to_space, space_to_depth
 from semantic.networks.compact import near_identity_filter, pass_through
 
@@ -159,7 +160,7 @@ class _Trunk(layers.Layer):
         return ops.cast(x, "float32")
 
 
-class DynamicEncoder(Network):
+class DynamicEncoder(Network, Graphed):
     """Grey pictures to latents, the cells that were kept, and the predictor's logit of keeping each.
 
     Dropped tokens leave after the first block. Where `at_random`, the first cells of each group are kept. `most` is
@@ -208,7 +209,7 @@ class DynamicEncoder(Network):
         return self.head(x) * ops.exp(self.film_gain(settings))[:, None, None], kept, logits
 
 
-class TokenDecoder(Network):
+class TokenDecoder(Network, Graphed):
     """A noisy latent and its precision, each (batch, rows, columns, ·), to a grey picture."""
 
     def __init__(self, size: Size, name: str = "decoder", trainable: bool = True) -> None:
