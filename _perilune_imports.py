@@ -3,6 +3,7 @@
 It lies outside the rooms because `phy` and `semantic` both need it, and do not know each other.
 """
 
+import gc
 import os
 import sys
 import threading
@@ -14,6 +15,18 @@ import lazy_loader
 
 _STDERR, _LOG_LEVEL = 2, "TF_CPP_MIN_LOG_LEVEL"
 _muting = threading.Lock()
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """An import makes little garbage, and looking for it is a quarter of TensorFlow's start."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 @contextmanager
@@ -40,7 +53,7 @@ def _without_chatter() -> Iterator[None]:
 
 
 def start_tensorflow() -> Any:
-    with _without_chatter():
+    with _without_collecting(), _without_chatter():
         import tensorflow
 
     return tensorflow
@@ -53,7 +66,7 @@ def lazy_room(room: str, file: str) -> tuple[Callable[[str], Any], Callable[[], 
     def first_use(name: str) -> Any:
         if name not in names:
             return find(name)
-        with _without_chatter():
+        with _without_collecting(), _without_chatter():
             value = find(name)
         setattr(sys.modules[room], name, value)
         return value

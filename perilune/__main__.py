@@ -1,6 +1,4 @@
-import sys
-
-from perilune.cli import main
+from perilune.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run()

@@ -1,13 +1,13 @@
 """A file or a picture to samples."""
 
 import dataclasses
-import functools
 import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import fft
 
 from hil.capture import Annotation
 from hil.modem.files import file_bursts
@@ -107,13 +107,8 @@ def modulate(waveform: Waveform, header: Header, payload: np.ndarray) -> np.ndar
     cells = np.ones((rows, grid.subcarriers), np.complex64)
     cells[:, waveform.data_columns] = data.reshape(rows, -1)
     spectrum = np.zeros((rows, grid.fft_size), np.complex64)
-    spectrum[:, grid.subcarrier_offsets + grid.fft_size // 2] = cells * waveform.rotations[:rows]
-    body = _modulator(grid.cyclic_prefix)(spectrum).numpy() * math.sqrt(grid.fft_size / grid.subcarriers)
-    return np.concatenate([waveform.chirp, waveform.chirp.conj(), body])
-
-
-@functools.cache
-def _modulator(prefix: int) -> Any:
-    from phy.sionna_runtime import sionna
-
-    return sionna.ofdm.OFDMModulator(prefix)
+    spectrum[:, grid.subcarrier_offsets] = cells * waveform.rotations[:rows] / math.sqrt(grid.subcarriers)
+    # Sionna's modulator does the same, after the seconds that TensorFlow takes to load.
+    samples = fft.ifft(spectrum, norm="forward", overwrite_x=True)
+    body = np.hstack([samples[:, grid.fft_size - grid.cyclic_prefix :], samples])
+    return np.concatenate([waveform.chirp, waveform.chirp.conj(), body.ravel()])

@@ -1,9 +1,10 @@
 """The `perilune` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
 
+import gc
 import importlib.metadata
 import sys
 import warnings
-from typing import Any
+from typing import Any, NoReturn
 
 import typer
 
@@ -63,3 +64,10 @@ def main(arguments: list[str] | None = None) -> int:
         cause = str(error)
     print(f"perilune: {cause}", file=sys.stderr)
     return BAD_INPUT
+
+
+def run() -> NoReturn:
+    """`main` as a process of its own."""
+    status = main()
+    gc.freeze()  # or Python would spend up to a second on TensorFlow's objects as it exits
+    sys.exit(status)

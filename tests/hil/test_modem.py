@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -267,3 +269,21 @@ def test_bad_input_is_named_and_nothing_is_written(command, cause, tle, capsys):
     assert run(command) == 2
     assert cause in capsys.readouterr().err
     assert sorted(path.name for path in Path().iterdir()) == ["a.bin", "lucky.tle", "rx.cf32"]
+
+
+@pytest.mark.parametrize("name", ["narrow", "wide"])
+def test_sionnas_demodulator_finds_the_pilots(sionna, name):
+    waveform = hil.WAVEFORMS[name]
+    grid, stream = waveform.grid, hil.transmit(DATA[:300], name, gap_s=0, backoff_db=20)
+    cells = sionna.ofdm.OFDMDemodulator(grid.fft_size, 0, grid.cyclic_prefix)(
+        body := stream.read()[2 * waveform.chirp_samples :]
+    ).numpy()
+    np.testing.assert_allclose(sionna.ofdm.OFDMModulator(grid.cyclic_prefix)(cells), body, atol=1e-6)
+    used = cells[:, grid.subcarrier_offsets + grid.fft_size // 2] * 10 * (grid.subcarriers / grid.fft_size) ** 0.5
+    pilots = waveform.pilot_columns
+    np.testing.assert_allclose(used[:, pilots], waveform.rotations[: len(used), pilots], atol=1e-4)
+
+
+def test_a_file_is_sent_and_received_without_tensorflow():
+    script = "import hil, sys; print(hil.receive(hil.transmit(b'light')).content, 'tensorflow' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "b'light' False\n"
