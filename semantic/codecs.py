@@ -23,6 +23,7 @@ _SCALES = (1, 3 / 4, 1 / 2, 3 / 8, 1 / 4, 3 / 16, 1 / 8, 1 / 16, 1 / 32)
 _COARSE_QUALITIES = (0, 20, 45, 70, 90, 100)
 _FRAME_UNIT = 6  # AV1's OBU_FRAME
 _RIVAL_DB = 0.2  # variants predicted to be this near the best are tried too
+_HOPELESS_DB = 0.5  # nor is one measured whose scaling alone leaves it this far behind
 
 
 def stored_psnr(original: np.ndarray, received: np.ndarray) -> float:
@@ -63,6 +64,12 @@ class PictureCodec(ABC):
         size, style = self._variant(variant, picture.shape)
         image = to_image(picture).resize(size, Image.Resampling.LANCZOS)
         return bytes([variant, quality]) + self._strip(self._save(image, quality, style), style)
+
+    def lossless_psnr(self, picture: np.ndarray, variant: int) -> float:
+        """What is left after the variant's scaling alone."""
+        image = to_image(picture)
+        small = image.resize(self._variant(variant, picture.shape)[0], Image.Resampling.LANCZOS)
+        return stored_psnr(picture, from_image(small.resize(image.size, Image.Resampling.LANCZOS)))
 
     def decode(self, payload: bytes, shape: tuple[int, ...]) -> np.ndarray:
         """uint8 of `shape`, (H, W, 1 or 3)."""
@@ -149,6 +156,7 @@ class Ladder:
     def __init__(self, codec: PictureCodec) -> None:
         self.codec = codec
         self._rungs: dict[tuple[int, int], tuple[int, float]] = {}
+        self._ceilings_db: dict[int, float] = {}
 
     def _rung(self, picture: np.ndarray, variant: int, quality: int) -> tuple[int, float]:
         if (variant, quality) not in self._rungs:
@@ -170,11 +178,15 @@ class Ladder:
         return np.array(rows)
 
     def predicted_psnr(self, picture: np.ndarray, budgets: np.ndarray) -> np.ndarray:
-        """Interpolated, (variants, budgets); −inf where nothing fits."""
-        curves = (self._coarse(picture, variant, budgets.max()) for variant in range(self.codec.variants))
-        return np.array(
-            [np.interp(np.log(np.maximum(budgets, 1)), curve[:, 0], curve[:, 1], left=-np.inf) for curve in curves]
-        )
+        """Interpolated, (variants, budgets); −inf where nothing fits, or where a larger scale is surely better."""
+        predicted = np.full((self.codec.variants, len(budgets)), -np.inf)
+        for variant, row in enumerate(predicted):
+            if variant not in self._ceilings_db:
+                self._ceilings_db[variant] = self.codec.lossless_psnr(picture, variant)
+            if (open_ := predicted.max(axis=0) < self._ceilings_db[variant] + _HOPELESS_DB).any():
+                sizes, psnrs, _ = self._coarse(picture, variant, budgets[open_].max()).T
+                row[open_] = np.interp(np.log(np.maximum(budgets[open_], 1)), sizes, psnrs, left=-np.inf)
+        return predicted
 
     def best(self, picture: np.ndarray, budget: int) -> bytes | None:
         """The payload of at most `budget` bytes with the highest PSNR, if any is that small."""
