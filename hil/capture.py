@@ -36,6 +36,11 @@ class Annotation:
     count: int
     fields: Mapping[str, Any]  # the rest of its SigMF entry, such as "core:label"
 
+    def without_frequencies(self) -> Annotation:
+        """For a signal that has moved."""
+        kept = {key: value for key, value in self.fields.items() if "core:freq_" not in key}
+        return Annotation(self.start, self.count, kept)
+
 
 @dataclass(frozen=True, eq=False)
 class Capture:

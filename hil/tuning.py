@@ -66,10 +66,7 @@ def tune(
         segments[0] = dataclasses.replace(segments[0], datetime=orbit.datetime)
     annotations = [*map(moved, stream.annotations)]
     if mirrored or (offset_hz and not stream.center_frequency_hz):  # their frequency edges no longer hold
-        annotations = [
-            dataclasses.replace(a, fields={key: value for key, value in a.fields.items() if "core:freq_" not in key})
-            for a in annotations
-        ]
+        annotations = [a.without_frequencies() for a in annotations]
     length = stream.length and math.ceil(stream.length * ratio)
     return Stream(chunks, rate_hz, segments, annotations, stream.fields, length, notes=stream.notes)
 

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy import fft
 
 import phy
 from hil import level
-from hil.capture import Segment
+from hil.capture import Annotation, Segment
 from hil.emulator.fading import Fading
 from hil.emulator.flight import Flight
 from hil.emulator.radio import Radio
@@ -122,6 +122,7 @@ def emulate(
         chunks = Fading(channel, rate_hz, block=block, antenna=antenna, redraw_s=redraw_s, seed=seed).apply(chunks)
     flight = Flight(rate_hz, orbit, channel.delay_s, cfo_hz + channel.doppler_hz, drift_hz_per_s, clock_ppm)
     chunks = flight.apply(chunks, block, out.note)
+    out.annotations = _delayed(stream.annotations, flight)
     if interferer:
         chunks = _interfered(chunks, interferer, rate_hz, interferer_offset_hz, power)
     if snr_db is not None and bandwidth_hz:
@@ -129,6 +130,16 @@ def emulate(
         chunks = (phy.add_noise(chunk, variance, seed=rng) for chunk in chunks)
     out.chunks = hardware.apply(chunks, rate_hz, power, seed, out.note)
     return out
+
+
+def _delayed(annotations: Sequence[Annotation], flight: Flight) -> list[Annotation]:
+    if not annotations:
+        return []
+    starts, ends = flight.arrival(np.array([(a.start, a.start + a.count) for a in annotations]).T.ravel()).reshape(
+        2, -1
+    )
+    moved = map(Annotation, starts.tolist(), (ends - starts).tolist(), (a.fields for a in annotations))
+    return [a.without_frequencies() if flight.orbit or flight.cfo_hz or flight.drift_hz_per_s else a for a in moved]
 
 
 def _survey(stream: Stream) -> tuple[level.Level, Iterable[np.ndarray]]:

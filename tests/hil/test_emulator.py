@@ -241,3 +241,15 @@ def test_doppler_is_not_removed_for_a_satellite_that_is_down(tle):
     orbit = phy.TLEPass(phy.read_tle(tle), (53.72, 47.57), start="2020-03-10T15:40:49")
     with pytest.raises(ValueError, match="below the horizon"):
         hil.tune(np.ones(100), sample_rate_hz=48e3, orbit=orbit)
+
+
+@pytest.mark.parametrize("orbit", [None, phy.CircularPass(600, after_s=20)])
+def test_annotations_move_with_their_samples(orbit):
+    pulse = np.zeros(600_000, np.complex64)
+    pulse[500_000:550_000] = 1
+    fields = {"core:label": "pulse", "core:freq_lower_edge": -10.0}
+    marked = hil.Stream([pulse], RATE, annotations=[hil.Annotation(500_000, 50_000, fields)])
+    out = hil.emulate(marked, orbit=orbit, clock_ppm=200)
+    (note,), loud = out.annotations, np.flatnonzero(abs(out.read()) > 0.5)
+    assert (note.start, note.count) == pytest.approx((loud[0], len(loud)), abs=1)
+    assert note.fields == ({"core:label": "pulse"} if orbit else fields)

@@ -91,6 +91,7 @@ def test_the_commands(tmp_path, capsys):
     assert "--format" in capsys.readouterr().err
     assert main(["iq", "convert", "a.bin", "b.sigmf", "--format", "cf32", "--rate", "1e6", "--out-format", "cs16"]) == 0
     assert main(["iq", "plot", "b.sigmf"]) == main(["iq", "info", "b.sigmf"]) == 0
+    assert [main(["iq", "plot", "b.sigmf", *flags]) for flags in ([], ["--overwrite"])] == [2, 0]
     assert "center_frequency_hz  unknown" in capsys.readouterr().out
     assert main(["iq", "info", "b.sigmf", "--json"]) == 0
     summary = json.loads(capsys.readouterr().out)

@@ -9,9 +9,19 @@ import typer
 
 import hil
 from perilune.cli.flags import JsonFlag, flags_from, given
-from perilune.cli.iq.endpoints import Loading, Reading, SourceArgument, TargetArgument, Tuning, Writing, say
+from perilune.cli.iq.endpoints import (
+    Loading,
+    Overwriting,
+    Reading,
+    SourceArgument,
+    TargetArgument,
+    Tuning,
+    Writing,
+    say,
+)
 from perilune.scenario import option
 from perilune.settings import Number, checked
+from phy.atomic import check_free
 
 Recording = Annotated[Path, typer.Argument(help="SigMF, WAV, .npy, .mat or raw samples.")]
 Whole = Annotated[bool, typer.Option("--whole", help="Read every sample of a long recording, not pieces of it.")]
@@ -21,6 +31,10 @@ class Converting(Tuning, Writing, Reading):
     gain_db: Number = option("Scale the samples.", 0.0)
     out_rate: str | None = option("Resample to this rate.")
     remove_dc: bool = option("Subtract the mean.", False)
+
+
+class Plotting(Overwriting, Loading):
+    pass
 
 
 @flags_from(Loading)
@@ -60,7 +74,7 @@ def convert(source: SourceArgument, target: TargetArgument, **flags: Any) -> Non
         )
 
 
-@flags_from(Loading)
+@flags_from(Plotting)
 def plot(
     file: Recording,
     target: Annotated[Path | None, typer.Argument(help="A .png, .pdf or .svg file; NAME.png if left out.")] = None,
@@ -71,6 +85,7 @@ def plot(
     """Draw a recording's spectrum, waterfall and envelope."""
     from perilune.figures import save_figure
 
-    path = target or out or Path(f"{file.stem}.png")
-    save_figure(hil.plot(checked(Loading, **given(flags)).load(file), whole=whole), path)
+    options, path = checked(Plotting, **given(flags)), target or out or Path(f"{file.stem}.png")
+    check_free(path, options.overwrite)  # it may be the very picture that the recording carries
+    save_figure(hil.plot(options.load(file), whole=whole), path)
     print(f"Wrote {path}")
