@@ -1,6 +1,7 @@
 """Live streams, against real GNU Radio where it is installed, and against stand-ins on loopback."""
 
 import os
+import re
 import shlex
 import signal
 import socket
@@ -150,9 +151,13 @@ def rtl_tcp(background):
     return start
 
 
+def as_a_dongle_sends(message, rate_hz):
+    samples = hil.transmit(message, "narrow", sample_rate_hz=rate_hz).read()
+    return np.rint(127.5 + 127.5 * samples.view(np.float32)).astype(np.uint8).tobytes()
+
+
 def test_rtl_tcp_is_tuned_and_received(rtl_tcp):
-    samples = hil.transmit(b"over rtl_tcp", "narrow", sample_rate_hz=2.4e6).read()
-    address, commands = rtl_tcp(np.rint(127.5 + 127.5 * samples.view(np.float32)).astype(np.uint8).tobytes(), 5)
+    address, commands = rtl_tcp(as_a_dongle_sends(b"over rtl_tcp", 2.4e6), 5)
     stream = hil.source(f"{address}?gain_db=29.7&ppm=-3", sample_rate_hz="2.4M", center_frequency_hz="437M")
     with pytest.warns(hil.CaptureWarning, match="went away"):
         assert hil.receive(stream, "narrow").content == b"over rtl_tcp"
@@ -214,3 +219,40 @@ def test_a_peer_that_stops_reading_and_leaves_is_an_error(background, pattern, k
         time.sleep(0.2)
     with pytest.raises(ConnectionError, match="went away"):
         sent.result()
+
+
+@pytest.fixture
+def from_the_manual():
+    """Runs the one shell line of docs/live.md that has `words`, on the port of a stand-in."""
+    lines = (Path(__file__).parents[2] / "docs/live.md").read_text().split("```sh\n")[1].split("```")[0].splitlines()
+    assert len(lines) == 4, "each line needs a test"
+
+    def run(words, port=0):
+        (line,) = (line for line in lines if words in line)
+        line = re.sub(r"(?<=://:)\d+", str(port), line).replace("perilune iq", PERILUNE)
+        return subprocess.check_output(f"rtl_sdr() {{ cat dongle.cu8; }}; {line}", shell=True, text=True)
+
+    return run
+
+
+def test_the_manuals_dongle_lines(from_the_manual, rtl_tcp):
+    Path("dongle.cu8").write_bytes(as_a_dongle_sends(b"piped", 2.4e6))
+    from_the_manual("rtl_sdr")
+    address, _ = rtl_tcp(as_a_dongle_sends(b"served", 2.048e6), 4)
+    from_the_manual("rtl_tcp", address.rpartition(":")[2])
+    assert {path.read_bytes() for path in Path().glob("received*")} == {b"piped", b"served"}
+
+
+def test_the_manuals_zeromq_lines(from_the_manual, background, photograph):
+    sent = background(hil.send, SAMPLES, f"zmq+pub://:{(port := free_port())}")
+    from_the_manual("zmq+sub", port)
+    assert np.array_equal(hil.load("pass.sigmf").read(), SAMPLES[: sent.result()])
+    semantic.save_picture(picture := photograph[:64, :64], "photo.png")
+    sent = background(from_the_manual, "zmq+push", port := free_port())
+    with (
+        hil.source(f"zmq+pull://:{port}", timeout_s=120) as stream,
+        pytest.warns(hil.CaptureWarning, match="went away"),
+    ):
+        samples = stream.read()
+    assert f"{len(samples)} samples" in sent.result()
+    assert stored_psnr(picture, hil.receive(samples).content) > 25

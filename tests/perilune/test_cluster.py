@@ -1,5 +1,6 @@
 """A real scheduler and worker processes, on loopback."""
 
+import functools
 import itertools
 import json
 import os
@@ -13,6 +14,7 @@ from concurrent.futures import Future
 from pathlib import Path
 from types import SimpleNamespace
 
+import dask
 import distributed
 import pytest
 
@@ -174,3 +176,26 @@ first, *_, last = model.fit(pictures, batch_size=8, epochs=4, verbose=0).history
 assert last > first + 3, (first, last)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_manuals_slurm_function_gives_the_local_counts(tmp_path, monkeypatch):
+    """This `sbatch` runs a job's script here."""
+    for name, script in (
+        ("sbatch", 'setsid bash -c "$(cat "$1")" >job.log 2>&1 & echo $!'),
+        ("scancel", 'kill -- "-$1"'),
+    ):
+        (tmp_path / name).write_text(f"#!/bin/bash\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    manual, namespace = (Path(__file__).parents[2] / "docs/clusters.md").read_text(), {"perilune": perilune}
+    exec(manual.partition("## SLURM")[2].split("```")[1].removeprefix("python"), namespace)
+    on_loopback = {
+        "jobqueue.slurm.scheduler-options": {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"},
+        "jobqueue.slurm.worker-extra-args": ["--host 127.0.0.1", "--no-dashboard", "--dashboard-address 127.0.0.1:0"],
+    }
+    curves = []
+    with dask.config.set(on_loopback):  # in a thread, since a sweep without workers waits for ever
+        sweep = functools.partial(namespace["sweep_on_slurm"], LINK, 1, ebn0_db=[1, 2])
+        threading.Thread(target=lambda: curves.append(sweep()), daemon=True).start()
+        wait_for(lambda: curves)
+    assert counts(curves[0]) == counts(perilune.sweep(LINK, ebn0_db=[1, 2]))
