@@ -364,6 +364,7 @@ class Downlink(SchemeLink):
         """
         from links.shared_sending import SharedSending
 
+        self.check_trained()
         pictures = self._for_each_user("pictures", pictures)
         sending = SharedSending(self, pictures, self.snrs_db(snr_db, uplink_snr_db, downlink_snr_db), ratio, share)
         return [each.reshape(np.shape(picture)) for each, picture in zip(sending.receive(seed), pictures, strict=True)]

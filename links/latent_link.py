@@ -19,12 +19,13 @@ from links.layers.side_information import side_uses
 from links.picture_model import PictureModel, pictures_of
 from links.sending import Sending
 from links.span import Span
-from phy.checks import SNR_LIMIT_DB, check_number
+from phy.checks import SNR_LIMIT_DB, check_choice, check_number
 from phy.description import fingerprint_of
 from semantic.metrics import as_float
 
 FORMAT_VERSION = 1
 MIN_RATIO = 1e-4
+END_TO_END = "end to end"
 _PROBE_SIZE = 64
 _INPUTS = {"pictures", "snr_db", "ratio", "grey"}
 
@@ -38,7 +39,9 @@ class LatentLink(PictureModel):
     band_pixels = 2**22  # a larger picture leaves in bands of rows, each with its own power scale and draws
     users = 1  # consecutive pictures of a batch that travel together
     scheme = "semantic"
-    trained = True
+    scheme_names = "semantic"
+    stage_names: Sequence[str] = (END_TO_END,)  # a new link is in the last
+    trained = True  # False where shipped weights were asked for and there are none, until `fit` or `load_weights`
     from_scratch_rate = 2e-3  # the highest learning rate that its untrained networks stand
 
     @property
@@ -64,6 +67,7 @@ class LatentLink(PictureModel):
 
     def _finish(self, size_multiple: int | None, seed: int | None) -> None:
         self.size_multiple, self.seed = size_multiple or getattr(self.encoder, "size_multiple", 1), seed
+        self._stage = self.stage_names[-1]
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # inner layers build on their first call
             self.stride, self.latent_channels = self._probe()
         self.size_multiple = math.lcm(self.size_multiple, self.stride)
@@ -315,6 +319,7 @@ class LatentLink(PictureModel):
 
         `snr_db` is one number, or one for each hop.
         """
+        self.check_trained()
         return self.sending(picture, *self.nominal(snr_db, ratio)).receive(seed).reshape(np.shape(picture))
 
     def sending(self, picture: Any, snr_db: Any, ratio: float | None) -> Any:
@@ -350,20 +355,33 @@ class LatentLink(PictureModel):
         return self
 
     def trained_for(self, name: str) -> LatentLink:
-        if not (link := self.for_scheme(name)).trained:
-            raise ValueError(
-                f"no weights ship for {link.scheme} at this size; make them with `perilune train`, and give --model"
-            )
+        (link := self.for_scheme(name)).check_trained()
         return link
 
-    scheme_names = "semantic"
+    def check_trained(self) -> None:
+        if not self.trained:
+            raise ValueError(
+                f"no weights ship for {self.scheme} at this size; make them with `perilune train`, and give --model "
+                "(in Python: `fit` it, or build it with pretrained=False)"
+            )
 
     def stages(self) -> Sequence[tuple[str, float]]:
         """The stages of training from the start, and each one's share of the time."""
-        return [("end to end", 1.0)]
+        return [(END_TO_END, 1.0)]
 
     def enter_stage(self, name: str) -> None:
         """Training functions that were traced before must be made anew."""
+        check_choice("stage", name, self.stage_names)
+        self._stage = name
+
+    def fit(self, *arguments: Any, **options: Any) -> Any:
+        history = super().fit(*arguments, **options)
+        self.trained = True
+        return history
+
+    def load_weights(self, *arguments: Any, **options: Any) -> None:
+        super().load_weights(*arguments, **options)
+        self.trained = True
 
     def save_own_variables(self, store: Any) -> None:
         """The SNR and ratio are settings, kept in the config: loading weights must not change them."""

@@ -13,14 +13,14 @@ from keras import ops
 
 import phy
 import semantic
-from links.latent_link import channel_uses
+from links.latent_link import END_TO_END, channel_uses
 from links.layers import tokens
 from links.layers.ends import Receiver, Transmitter
 from links.layers.hop import Hop, HopOptions, Transmission, hop_on
 from links.lunar_schemes import AT_RANDOM, DENSE, SCHEMES, Parts, Recipe
 from links.scheme_link import SchemeLink
 from links.span import Span
-from phy.checks import check_choice, check_number
+from phy.checks import check_number
 from semantic.metrics import as_float
 from semantic.networks.base import depth_to_space, serializable
 from semantic.networks.dynamic_vit import CELL, PATCH, SYMBOLS, TOKENS, from_cells
@@ -55,6 +55,7 @@ class Lunar(SchemeLink):
     """
 
     schemes = SCHEMES
+    stage_names = (END_TO_END, TEACHING, DISTILLING)
 
     def __init__(
         self,
@@ -84,7 +85,7 @@ class Lunar(SchemeLink):
             built.teacher,
         )
         self.hop = hop_on(LUNAR_CHANNEL if channel is None else channel, **self._hop_options, seed=seed)
-        self._keep, self._stage = Span(self, "keep"), DISTILLING
+        self._keep = Span(self, "keep")
         self._finish(None, seed)
         self.snr_db, self.ratio, self.keep = snr_db, ratio, keep
         if parts is None and pretrained:
@@ -202,6 +203,7 @@ class Lunar(SchemeLink):
         self, picture: Any, *, keep: float | None = None, snr_db: Any = None, ratio: Any = None, seed: Any = 0
     ) -> np.ndarray:
         """One picture of any size, in frames of 256×256 that each meet their own draw of the channel: uint8."""
+        self.check_trained()
         return self.sending(picture, *self.nominal(snr_db, ratio), keep).receive(seed).reshape(np.shape(picture))
 
     def sending(self, picture: Any, snr_db: Any, ratio: float | None, keep: float | None = None) -> FrameSending:
@@ -222,11 +224,9 @@ class Lunar(SchemeLink):
 
     def enter_stage(self, name: str) -> None:
         """In "dense teacher" every token is kept. "distillation" first makes the networks their own teacher."""
-        if self.teacher is not None:
-            check_choice("stage", name, (TEACHING, DISTILLING))
-            self._stage = name
-            if name == DISTILLING and not self.teacher.ready.numpy():
-                self.teacher.take_after(self.encoder, self.decoder)
+        super().enter_stage(name)
+        if name == DISTILLING and self.teacher is not None and not self.teacher.ready.numpy():
+            self.teacher.take_after(self.encoder, self.decoder)
 
     def _sibling_options(self, scheme: str) -> dict[str, Any]:
         return {"preset": self.recipe.preset, "keep": self.keep}

@@ -13,7 +13,7 @@ from keras import ops
 
 import phy
 import semantic
-from links.latent_link import build_for_any_size
+from links.latent_link import END_TO_END, build_for_any_size
 from links.layers.ends import Receiver, Settings, Transmitter
 from links.layers.hop import Hop, HopOptions, Transmission
 from links.relay_schemes import REGENERATIVE, SCHEMES, TRANSPARENT, Parts, Recipe
@@ -23,7 +23,7 @@ from semantic.networks.base import run_network, serializable
 from semantic.networks.indexed import IndexForwarder, VQEncoder
 
 MAX_HOPS = 16
-PRETRAINING, ESTIMATION, UPLINK, END_TO_END = "VQ-VAE", "estimation", "uplink", "end to end"
+PRETRAINING, ESTIMATION, UPLINK = "VQ-VAE", "estimation", "uplink"
 
 
 @serializable
@@ -46,7 +46,7 @@ class Relay(SchemeLink):
     """
 
     schemes = SCHEMES
-    _stage = END_TO_END
+    stage_names = (ESTIMATION, PRETRAINING, UPLINK, END_TO_END)
 
     def __init__(
         self,
@@ -211,12 +211,12 @@ class Relay(SchemeLink):
     def from_scratch_rate(self) -> float:  # type: ignore[override]
         if self.recipe.preset == "compact":
             return super().from_scratch_rate
-        return 6e-4 if self.scheme.endswith("jcm") else 1e-3
+        return 6e-4 if self.recipe.is_large_jcm else 1e-3
 
     def stages(self) -> Sequence[tuple[str, float]]:
         if any(getattr(part, "estimates", False) for part in self.forwarders):
             return [(ESTIMATION, 0.2), (END_TO_END, 0.8)]
-        if self.scheme.endswith("jcm") and self.recipe.preset == "paper":
+        if self.recipe.is_large_jcm:
             # Two untrained hops in a row pass so little that the decoder learns to ignore them, and never recovers.
             return [(UPLINK, 0.4), (END_TO_END, 0.6)]
         return [(PRETRAINING, 0.25), (END_TO_END, 0.75)] if self.scheme == "sfsc" else super().stages()
@@ -224,8 +224,7 @@ class Relay(SchemeLink):
     def enter_stage(self, name: str) -> None:
         """In "estimation" only the forwarder learns, to recover what was sent. In "VQ-VAE" both index networks learn
         that, while the decoder trains on the true indices. "uplink" decodes what the satellite hears."""
-        check_choice("stage", name, (ESTIMATION, PRETRAINING, UPLINK, END_TO_END))
-        self._stage = name
+        super().enter_stage(name)
         for network in self._flatten_layers():
             if hasattr(network, "pretraining"):
                 network.pretraining = name != END_TO_END

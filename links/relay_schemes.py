@@ -86,6 +86,10 @@ class Recipe:
         return self.scheme == "sfsc" or self.scheme.endswith("jcm")
 
     @property
+    def is_large_jcm(self) -> bool:
+        return self.scheme.endswith("jcm") and self.preset == "paper"
+
+    @property
     def default_ratio(self) -> float:
         return 1 / 32 if self.preset == "paper" and not self.is_digital else 1 / 24
 

@@ -10,7 +10,7 @@ import numpy as np
 from keras import ops
 
 import phy
-from links.latent_link import MIN_RATIO, channel_uses
+from links.latent_link import END_TO_END, MIN_RATIO, channel_uses
 from links.layers.ends import Receiver, Transmitter
 from links.layers.slot_coders import GeometricCoder, ResidualCoder
 from links.layers.slot_hop import SlotHop, at_snr
@@ -21,8 +21,20 @@ from links.spatial_schemes import GEOMETRIC, MAX_BPP, SCHEMES, Parts, Recipe
 from phy.checks import check_choice, check_number, whole
 from semantic.networks.base import serializable
 
-ANALOG, QUANTISER, END_TO_END = "analog backbone", "quantiser", "end to end"
+ANALOG, QUANTISER = "analog backbone", "quantiser"
 _DEFAULT_BPP = 2.0
+
+
+def _bpp_per_ratio(air: phy.IndexAir, modulation: Any) -> float:
+    return 3 * air.mapper(modulation).bits_per_slot / air.uses
+
+
+def ratio_of(bpp: Any, air: phy.IndexAir, modulation: Any) -> Any:
+    """The bandwidth ratio of that many bits for each colour pixel: a number, or a list."""
+    scale = _bpp_per_ratio(air, modulation)
+    for value in np.ravel(bpp).tolist():
+        check_number("bpp", value, MIN_RATIO * scale)
+    return np.divide(bpp, scale).tolist()
 
 
 class SlotSettings(NamedTuple):
@@ -53,6 +65,7 @@ class Spatial(SchemeLink):
     """
 
     schemes = SCHEMES
+    stage_names = (ANALOG, QUANTISER, END_TO_END)
 
     def __init__(
         self,
@@ -82,18 +95,16 @@ class Spatial(SchemeLink):
             self.air.without_index(modulation) if self.scheme == "ssc-no-im" else (self.air, modulation)
         )
         self.hop = SlotHop(*path, seed)
-        self.bpp_per_ratio = 3 * self.hop.mapper.bits_per_slot / self.air.uses
-        for bound in () if bpp is None else np.ravel(bpp).tolist():
-            check_number("bpp", bound, MIN_RATIO * self.bpp_per_ratio)
+        self.bpp_per_ratio = _bpp_per_ratio(self.air, modulation)
         if ratio is None:
-            ratio = np.divide(_DEFAULT_BPP if bpp is None else bpp, self.bpp_per_ratio).tolist()
+            ratio = ratio_of(_DEFAULT_BPP if bpp is None else bpp, self.air, modulation)
         built = self._take(self.recipe, parts, built_for or float(np.max(ratio)) * self.bpp_per_ratio)
         self.transmitter, self.quantiser, self.receiver = (
             Transmitter(built.encoder),
             built.quantiser,
             Receiver(built.decoder),
         )
-        self.safer, self.corrupt_step, self._stage = safer, corrupt_step, END_TO_END
+        self.safer, self.corrupt_step = safer, corrupt_step
         self.coder = self._coder()
         self._told_db = self.coder.snrs_db
         self._finish(None, seed)
@@ -212,8 +223,7 @@ class Spatial(SchemeLink):
 
     def enter_stage(self, name: str) -> None:
         """ "analog backbone" leaves the quantiser out, and "quantiser" freezes the backbone."""
-        check_choice("stage", name, (ANALOG, QUANTISER, END_TO_END))
-        self._stage = name
+        super().enter_stage(name)
         self.encoder.trainable = self.decoder.trainable = name != QUANTISER
 
     def more_costs(self, height: int, width: int) -> dict[str, float]:

@@ -25,7 +25,7 @@ from perilune.curve import Curve
 from perilune.extra_figures import draw_extras
 from perilune.gallery import draw_gallery
 from perilune.record import Record
-from perilune.settings import combinations, parse_values
+from perilune.settings import check_point_count, combinations, parse_values
 from perilune.study import sweep
 from perilune.training_data import fingerprint
 from phy.checks import check_number, whole
@@ -135,7 +135,7 @@ def evaluate(
     ratios = parse_values(ratio, "ratio")
     more = {name: options.pop(name, default) for name, default in study.more_axes.items()}
     more = {name: parse_values(values, name) for name, values in more.items() if values is not None}
-    combinations(by_name | more | {"ratio": ratios})  # too many are refused before calibrating
+    check_point_count(by_name | more | {"ratio": ratios})  # before calibrating
     if out is not None:
         _recall_settings(study, Path(out), options.get("seed", 0), list(map(study.snrs_db, snrs)), ratios)
     schemes = calibrate(study, scheme, snrs, ratios, options.get("workers"))

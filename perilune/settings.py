@@ -82,9 +82,13 @@ def parse_values(given: Any, name: str) -> list[float]:
     return values
 
 
-def combinations(axes: dict[str, Any]) -> list[dict[str, Any]]:
+def check_point_count(axes: dict[str, Any]) -> None:
     if (count := math.prod(map(len, axes.values()))) > MAX_COMBINATIONS:
         raise ValueError(f"these axes make {count:,} points; the limit is {MAX_COMBINATIONS:,}")
+
+
+def combinations(axes: dict[str, Any]) -> list[dict[str, Any]]:
+    check_point_count(axes)
     return [dict(zip(axes, at, strict=True)) for at in itertools.product(*axes.values())]
 
 

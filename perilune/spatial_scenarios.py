@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from _perilune_imports import start_tensorflow
 from perilune.index_options import IndexOptions
 from perilune.picture_scenarios import (
     EvalScenario,
@@ -47,11 +48,11 @@ class _Slots(IndexOptions, PictureOptions):
             raise ValueError("give --bpp or --ratio, not both")
         if ratio is not None or not (self.bpp or default_bpp):
             return ratio
+        start_tensorflow()
+        from links.spatial import ratio_of
+
         air = self.index_air(self.index_modulation, baseline=False)
-        bits = 3 * air.mapper(self.modulation).bits_per_slot / air.uses
-        if min(rates := parse_values(self.bpp or default_bpp, "bpp")) <= 0:
-            raise ValueError(f"bpp must be above 0; got {min(rates):g}")
-        return [bpp / bits for bpp in rates]
+        return ratio_of(parse_values(self.bpp or default_bpp, "bpp"), air, self.modulation)
 
 
 class SpatialTraining(_Slots, SchemeTraining):

@@ -17,7 +17,7 @@ import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
 import semantic
-from links import RefreshChannels
+from links.layers.channel import RefreshChannels, skip_draws
 from perilune import folder, training_data
 from perilune.engine import keep_freed_memory
 from perilune.picture_scenarios import TrainScenario
@@ -126,6 +126,7 @@ class _Run:
         self._variables = [*model.learned_weights(), *model.optimizer.variables]
         self.state = self._load_checkpoint() if (self._out / CHECKPOINT).exists() else _State()
         self._saved_at_s = self.state.seconds
+        skip_draws(model, self.state.step)
 
     def train(self, batches: Iterator[Any]) -> None:
         """Ctrl-C may land in the middle of an update, so it leaves the last checkpoint as it is."""

@@ -13,14 +13,16 @@ _BANDS = np.rint(2 * np.log2(np.maximum(np.hypot(*np.indices((_SIZE, _SIZE))).ra
 _NOISE_FLOOR = 0.01  # of the noisiest band, since a shift within a coarse pixel disturbs the quiet ones too
 
 
-def _coarse(frames: np.ndarray) -> np.ndarray:
-    return np.array([halved(halved(frame.astype(np.float32))) for frame in frames])
+def coarse(frames: np.ndarray) -> np.ndarray:
+    """At a quarter of the size, and without the mean."""
+    small = np.array([halved(halved(frame.astype(np.float32))) for frame in frames])
+    return small - small.mean(axis=(1, 2), keepdims=True)
 
 
-def _spectra(coarse: np.ndarray) -> np.ndarray:
-    """Without the mean, which says nothing of the place."""
-    centred = coarse - coarse.mean(axis=(1, 2), keepdims=True)
-    return fft.dctn(centred, axes=(1, 2), norm="ortho").reshape(len(coarse), -1)
+def _spectra(small: np.ndarray) -> np.ndarray:
+    spectra = fft.dctn(small, axes=(1, 2), norm="ortho").reshape(len(small), -1)
+    spectra[:, 0] = 0  # the mean says nothing of the place
+    return spectra
 
 
 def _band_means(values: np.ndarray) -> np.ndarray:
@@ -28,26 +30,24 @@ def _band_means(values: np.ndarray) -> np.ndarray:
 
 
 class Searcher:
-    """Knows `crops`, which reach `MAX_SHIFT` pixels past a frame on all sides, and some frames sent and received.
+    """Knows `coarse` crops, which reach `MAX_SHIFT` pixels past a frame, and some frames sent and received.
 
     From those it learns the link's gain and noise at each spatial frequency, and is their matched filter. Plain
     correlation would favour smooth crops, since a decoder smooths what it is unsure of.
     """
 
     def __init__(self, crops: np.ndarray, sent: np.ndarray, received: np.ndarray) -> None:
-        before, after = (_spectra(_coarse(frames)) for frames in (sent, received))
+        before, after = (_spectra(coarse(frames)) for frames in (sent, received))
         gain = _band_means(after * before) / (_band_means(before**2) + 1e-6)
         noise = _band_means((after - gain * before) ** 2)
         self._filter = gain / (noise + _NOISE_FLOOR * noise.max() + 1e-3)
-        coarse = _coarse(crops)
-        coarse -= coarse.mean(axis=(1, 2), keepdims=True)
-        self._shifted = [coarse[:, y : y + _SIZE, x : x + _SIZE] for y, x in np.ndindex(_SHIFTS, _SHIFTS)]
+        self._shifted = [crops[:, y : y + _SIZE, x : x + _SIZE] for y, x in np.ndindex(_SHIFTS, _SHIFTS)]
         norms = np.sqrt([_spectra(x) ** 2 @ (gain * self._filter) for x in self._shifted])
         self._norms = np.maximum(norms, 1e-3 * np.median(norms) + 1e-9)  # or rounding would make a flat crop match all
 
     def search(self, frames: np.ndarray) -> np.ndarray:
         """For each frame, the crop that it most likely shows, at any shift and contrast."""
-        filtered = (_spectra(_coarse(frames)) * self._filter).reshape(-1, _SIZE, _SIZE)
+        filtered = (_spectra(coarse(frames)) * self._filter).reshape(-1, _SIZE, _SIZE)
         queries = fft.idctn(filtered, axes=(1, 2), norm="ortho").reshape(len(frames), -1)
         scores = [
             queries @ crops.reshape(len(crops), -1).T / norms

@@ -11,7 +11,7 @@ import numpy as np
 from links.landing import guidance
 from links.landing.environment import LandingVectorEnv
 from links.landing.frame_links import Arrivals, FrameLink, frame_link
-from links.landing.site_search import MAX_SHIFT, Searcher
+from links.landing.site_search import MAX_SHIFT, Searcher, coarse
 from links.landing.terrain import FRAME
 from links.lunar import Lunar
 from links.sweepable import Point, Rate, Sweepable
@@ -145,10 +145,12 @@ class SiteSearch(_OverSchemes):
 
     @functools.cached_property
     def _searcher(self) -> Callable[..., Searcher]:
+        crops = coarse(self._crops)
+
         @functools.lru_cache(8)
         def at(**point: Any) -> Searcher:
             sent, (received, arrived, _) = self._send(point, np.arange(_PROBES), np.random.default_rng(0))
-            return Searcher(self._crops, sent, np.where(arrived[:, None, None], received, sent))
+            return Searcher(crops, sent, np.where(arrived[:, None, None], received, sent))
 
         return at
 

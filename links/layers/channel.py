@@ -177,6 +177,15 @@ class ChannelLayer(Bank):
         return self._grid.to_cells(samples), own_taps.map(ops.mean, axis=-1).einsum("bapr,bpw->barw", phasors)
 
 
+def skip_draws(model: Any, steps: int) -> None:
+    """So that training which resumes after `steps` does not meet the noise and fades of its start again."""
+    for layer in model._flatten_layers():
+        for generator in layer._seed_generators:
+            generator.state.assign(generator.state + np.array([steps, 0]))
+        if isinstance(layer, Bank):
+            layer.rng.bit_generator.advance(steps * 2**64)  # type: ignore[attr-defined]
+
+
 class RefreshChannels(keras.callbacks.Callback):
     """Redraws the fades of every channel in the model as batches go by. The links add it by themselves."""
 

@@ -24,7 +24,6 @@ from phy.kernels.lanes import (
     select,
 )
 
-
 Pair = tuple[Lanes, Lanes]
 
 

@@ -15,6 +15,7 @@ import perilune
 import phy
 import semantic
 from links import sending
+from links.layers.channel import skip_draws
 from links.layers.hop import with_side
 from links.layers.iq import to_complex
 from semantic.codecs import stored_psnr
@@ -226,3 +227,15 @@ def test_fifty_megapixels_go_through_in_under_four_gigabytes(tmp_path, photograp
     print(printed)
     assert int(printed.split()[-1]) < 4e6
     assert stored_psnr(*(semantic.load_picture(tmp_path / name) for name in ("large.bmp", "received.bmp"))) > 28
+
+
+def test_resumed_training_meets_other_noise_and_fades():
+    def draws(steps):
+        link = links.Direct(phy.Rayleigh(), **small_networks(), seed=1)
+        skip_draws(link, steps)
+        link.hops[0].channel.refresh()
+        return link.hops[0].channel.gains.numpy(), keras.random.normal((9,), seed=link.hops[0].channel.seeds).numpy()
+
+    for start, again, resumed in zip(draws(0), draws(0), draws(50), strict=True):
+        assert np.array_equal(start, again)
+        assert not np.allclose(start, resumed)

@@ -15,7 +15,7 @@ import perilune
 import phy
 from links.landing import flight, guidance, timing
 from links.landing.frame_links import Arrivals, FrameLink
-from links.landing.site_search import Searcher
+from links.landing.site_search import Searcher, coarse
 from links.landing.terrain import SHIPPED_IMAGERY, Terrain
 from perilune.cli import main
 from semantic.tiles import cut_tiles
@@ -175,7 +175,7 @@ def test_the_search_sees_through_a_link_that_keeps_only_broad_shapes():
     crops[0] = 37
     sent = crops[:, 4:260, 24:280]
     received = ndimage.gaussian_filter(sent + rng.normal(0, 300, sent.shape), (0, 8, 8))
-    assert np.array_equal(Searcher(crops, sent[:30], received[:30]).search(received[30:]), np.arange(30, 60))
+    assert np.array_equal(Searcher(coarse(crops), sent[:30], received[:30]).search(received[30:]), np.arange(30, 60))
 
 
 def test_latency_adds_computing_to_the_time_at_capacity():

@@ -254,3 +254,12 @@ def test_bad_flags_are_named(flags, cause, crops, capsys):
         semantic.save_picture(crops[index], f"{index}.png")
     assert main(f"{flags} --images .".split()) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_sizes_without_shipped_weights_are_refused_until_they_are_fitted(photograph, untraced):
+    link, picture = links.Spatial(scheme="ssc", steps=2), photograph[:32, :32]
+    with pytest.raises(ValueError, match="no weights ship"):
+        link.send(picture)
+    link.compile("sgd")
+    link.fit(picture[None], verbose=0)
+    assert link.send(picture).shape == picture.shape
