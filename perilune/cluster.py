@@ -35,7 +35,11 @@ def _run(task: Task, blueprint: bytes) -> list[Tally]:
 
 async def _fetched(remote: Any) -> list[Tally]:
     """Dask's own executor would never finish its future if the connection dropped here."""
-    return await remote
+    try:
+        return await asyncio.shield(remote)  # Dask fetches results together, so cancelling one would cancel all
+    finally:
+        if not remote.done():
+            remote.release()
 
 
 class Cluster:

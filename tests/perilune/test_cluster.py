@@ -1,5 +1,6 @@
 """A real scheduler and worker processes, on loopback."""
 
+import asyncio
 import functools
 import itertools
 import json
@@ -22,7 +23,7 @@ import links
 import perilune
 import phy
 import semantic
-from perilune import blueprint, engine
+from perilune import blueprint, cluster, engine
 from perilune.cli import main
 from perilune.tally import Progress
 
@@ -34,8 +35,8 @@ LONG = "ber --code ldpc:256,512 --ebn0 3.5 --min-errors 1e6 --max-blocks 3e6".sp
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50, "memory_limit": 0}
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
+        distributed.Client(local, set_as_default=False) as client,
     ):
         yield client
 
@@ -199,3 +200,14 @@ def test_the_manuals_slurm_function_gives_the_local_counts(tmp_path, monkeypatch
         threading.Thread(target=lambda: curves.append(sweep()), daemon=True).start()
         wait_for(lambda: curves)
     assert counts(curves[0]) == counts(perilune.sweep(LINK, ebn0_db=[1, 2]))
+
+
+def test_cancelling_a_task_whose_result_is_being_fetched_harms_no_other(client, monkeypatch):
+    monkeypatch.setattr(client, "_gather_semaphore", gate := asyncio.Semaphore(0))
+    with cluster.connected(LINK, client) as workers:
+        first, second = (workers.submit(engine.Task(LINK.point(ebn0_db=1), seed, range(1), 5)) for seed in (0, 1))
+        wait_for(lambda: len(client._gather_keys or ()) == 2)
+        assert first.cancel()
+        client.sync(asyncio.sleep, 0.1)
+        client.loop.add_callback(gate.release)
+        assert second.result(120)[0].units == 5
