@@ -55,7 +55,7 @@ class Downlink(SchemeLink):
     NOMA. With `ideal_uplink`, the satellite hears the terminals without noise; a scheme that starts from pictures gets
     the originals. See `Recipe` for `scheme`, `users`, `enhancement` and `overlay`.
     `pretrained` starts from the scheme's shipped weights if they fit, and otherwise, or if it is "parents", from
-    those that they were trained from. The options of the hops are as for `Direct`.
+    those that they were trained from, as for `Relay`. The options of the hops are as for `Direct`.
 
     >>> model = Downlink(phy.AWGN(), phy.Rayleigh(), users=3, downlink_snr_db=[0, 10, (0, 10)])
     >>> model(np.zeros((2, 3, 30, 50, 3), np.uint8)).shape

@@ -42,6 +42,7 @@ class LatentLink(PictureModel):
     scheme_names = "semantic"
     stage_names: Sequence[str] = (END_TO_END,)  # a new link is in the last
     trained = True  # False where shipped weights were asked for and there are none, until `fit` or `load_weights`
+    starts_from_parents = False  # by the caller's choice
     from_scratch_rate = 2e-3  # the highest learning rate that its untrained networks stand
 
     @property
@@ -342,7 +343,7 @@ class LatentLink(PictureModel):
     def replace(self, **changes: Any) -> Self:
         """A link with other settings, such as a channel, that shares this one's networks."""
         link = type(self)(**self._options() | changes)
-        link.trained = self.trained
+        link.trained, link.starts_from_parents = self.trained, self.starts_from_parents
         return link
 
     def for_scheme(self, name: str) -> LatentLink:
@@ -359,10 +360,10 @@ class LatentLink(PictureModel):
         return link
 
     def check_trained(self) -> None:
-        if not self.trained:
+        if not (self.trained or self.starts_from_parents):
             raise ValueError(
                 f"no weights ship for {self.scheme} at this size; make them with `perilune train`, and give --model "
-                "(in Python: `fit` it, or build it with pretrained=False)"
+                "(in Python: `fit` it, or ask for pretrained='parents')"
             )
 
     def stages(self) -> Sequence[tuple[str, float]]:

@@ -35,7 +35,7 @@ class Relay(SchemeLink):
 
     `scheme` names the networks: see `Recipe` for it and for `preset`, `estimator`, `film` and the two loss weights.
     `pretrained` starts from the scheme's shipped weights if those options are its own, and otherwise, or if it is
-    "parents", from the direct link's.
+    "parents", from the direct link's. Where none fit, `send` and `perilune.evaluate` refuse until it is trained.
     `forwarder` replaces what the satellites do: "transparent", "regenerative", or a Keras layer from latents to
     latents; or a list with one for each satellite. Own `encoder` and `decoder` are as for `Direct`, and so are the
     options of the hops.

@@ -27,7 +27,8 @@ class SchemeLink(LatentLink):
 
     def _load(self, pretrained: bool | str, fits: bool) -> None:
         if pretrained:
-            self.trained = self._parts().lineage(self.recipe).load(own=fits and pretrained != "parents")
+            self.starts_from_parents = pretrained == "parents"
+            self.trained = self._parts().lineage(self.recipe).load(own=fits and not self.starts_from_parents)
 
     def save_as_shipped(self, folder: str | Path) -> None:
         self._parts().lineage(self.recipe).save(folder)

@@ -118,7 +118,7 @@ def test_gradients_reach_every_network(scheme, crops, tf):
 
 
 def test_cs_mdma_reports_its_losses_and_loads_again(crops):
-    link = links.Downlink(**AWGN, scheme="cs-mdma", users=3, downlink_snr_db=[0, 10, (1, 2)])
+    link = links.Downlink(**AWGN, scheme="cs-mdma", users=3, downlink_snr_db=[0, 10, (1, 2)], pretrained="parents")
     link.compile(run_eagerly=True)
     logs = link.evaluate(crops[None, :3, :32, :32], verbose=0, return_dict=True)
     assert {f"{a}_{b}_loss" for a in ("common", "enhancement") for b in ("quantisation", "transmission")} < logs.keys()
