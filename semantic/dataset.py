@@ -12,6 +12,7 @@ from PIL import Image
 from semantic.pictures import from_image, load_picture, picture_files, pixel_count, to_image
 
 _CACHE_BYTES = 2**30
+_USED_SHARE = 0.25  # of a picture's pixels before it leaves the cache, or decoding would take as long as training
 _SHRINK = 0.7  # half of the crops are taken at this scale, which also hides the source's JPEG grid
 
 
@@ -36,8 +37,10 @@ class Crops(keras.utils.PyDataset):
         pixels = pixels if resize is None else len(files) * load_picture(files[0], resize)[..., 0].size
         self._files = [files[i] for i in np.random.default_rng(seed).permutation(len(files))]
         self._steps = steps or max(1, pixels // (batch_size * crop**2))
-        # A folder too large to keep decoded is read through a window that moves on by one picture each batch.
+        # A folder too large to keep decoded is read through a window that moves on picture by picture.
         self._window = int(np.clip(len(files) * _CACHE_BYTES / (3 * pixels), 1, len(files)))
+        used = _USED_SHARE * pixels / len(files) / (batch_size * crop**2)
+        self._batches_per_picture = 1 if self._window == len(files) else max(1, round(used))
         self._load = functools.lru_cache(self._window + self._window // 4 + 1)(
             functools.partial(load_picture, resize=resize)
         )
@@ -57,7 +60,8 @@ class Crops(keras.utils.PyDataset):
 
     def batch(self, step: int) -> np.ndarray:
         rng = np.random.default_rng([self.seed, step])
-        chosen = (step + rng.integers(self._window, size=self.batch_size)) % len(self._files)
+        first = step // self._batches_per_picture
+        chosen = (first + rng.integers(self._window, size=self.batch_size)) % len(self._files)
         return np.stack([self._crop(self._load(self._files[i]), rng) for i in chosen]).astype(np.float32) / 255
 
     def _crop(self, picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:

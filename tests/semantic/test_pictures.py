@@ -3,6 +3,7 @@ import pytest
 from PIL import Image
 
 import semantic
+from semantic import dataset
 
 COLOUR = np.random.default_rng(1).integers(256, size=(5, 7, 3), dtype=np.uint8)
 GREY = COLOUR[..., :1]
@@ -83,3 +84,14 @@ def test_crops_come_from_pictures_of_any_size_and_follow_the_seed(tmp_path):
     first.on_epoch_end()
     assert (pictures != first[0][0]).any()
     assert semantic.image_dataset(tmp_path, grey=True)[0][0].shape == (8, 128, 128, 1)
+
+
+def test_a_folder_too_large_to_cache_is_covered_with_few_reads(tmp_path, monkeypatch):
+    for level in range(12):
+        semantic.save_picture(np.full((64, 64), level, np.uint8), tmp_path / f"{level}.png")
+    reads = []
+    monkeypatch.setattr(dataset, "_CACHE_BYTES", 3 * 3 * 64**2)
+    monkeypatch.setattr(dataset, "load_picture", lambda file, **_: reads.append(file) or semantic.load_picture(file))
+    crops = semantic.image_dataset(tmp_path, crop=8, batch_size=4)
+    assert np.unique([np.rint(255 * crops.batch(step)) for step in range(48)]).tolist() == list(range(12))
+    assert len(reads) <= 14
