@@ -22,6 +22,7 @@ import links
 import perilune
 import phy
 import semantic
+from perilune import pass_table
 
 PHOTOGRAPH = semantic.load_picture(Path(perilune.__file__).with_name("data") / "astronaut.webp")
 PIXELS, BYTES = (96 * 72, 700 * 500, 7000 * 500), (1000, 400_000, 4_000_000)
@@ -86,6 +87,36 @@ def evaluating(scheme, link):
     return Feature(f"eval {scheme}", "pictures", (1, 4, 40), command, evaluate, folder)
 
 
+def training():
+    model = links.Direct(snr_db=(-10, 10))
+    model.compile()
+
+    def fit(images):
+        model.fit(semantic.image_dataset(images, steps=25), verbose=0)
+
+    command = "train direct --images {} --minutes 0.05 --out out"
+    return Feature("train for 3 s", "pictures", (2, 10, 100), command, fit, folder)
+
+
+def runs(count):
+    for index in range(count):
+        link, out = links.Coded(phy.LDPC(100 + index, 300)), f"runs{count}/{index}"
+        perilune.sweep(link, ebn0_db="0:2:0.2", min_errors=10, out=out, progress=False)
+    return f"runs{count}"
+
+
+def overlay(folder):
+    perilune.plot(list(map(perilune.load, Path(folder).iterdir())), "out/plot.png")
+
+
+def tabulate_pass(step_s):
+    table = pass_table.tabulate(
+        phy.CircularPass(800), 600, step_s, eirp_dbw=49, g_over_t_db_per_k=-32, bandwidth_hz=3e7
+    )
+    Path("out/pass.csv").write_text(pass_table.to_csv(table))
+    pass_table.draw(table, "").savefig("out/pass.png")
+
+
 def on_a_capture(verb, arguments, work):
     command = f"iq {verb} {{}} {arguments}"
     return Feature(f"iq {verb}", "bytes", BYTES, command, lambda file: work(hil.load(file)), capture)
@@ -110,12 +141,29 @@ def features():
         sending("lunar", lunar),
         evaluating("semantic", direct),
         evaluating("avif+ldpc", direct),
+        training(),
         Feature(
             "land",
             "episodes",
             (1, 10, 100),
             "land --episodes {} --out out",
             lambda size: perilune.land(lunar, episodes=size, progress=False),
+        ),
+        Feature(
+            "sites",
+            "queries",
+            (30, 300, 3000),
+            "sites --scheme dynasc --snr 0 --keep 0.7 --queries {} --out out",
+            lambda size: perilune.find_sites(lunar, scheme="dynasc", snr_db=0, queries=size, progress=False),
+        ),
+        Feature("plot", "runs", (1, 4, 40), "plot {} --out out", overlay, runs),
+        Feature(
+            "orbit",
+            "rows",
+            (60, 6000, 60_000),
+            "orbit --altitude-km 800 --duration-s 600 --step-s {} --out out",
+            tabulate_pass,
+            lambda rows: 600 / rows,
         ),
         Feature(
             "iq transmit",
@@ -127,12 +175,13 @@ def features():
         ),
         on_a_capture(
             "emulate",
-            "out/heard.cf32 --channel ntn-tdl-d --snr 10",
-            lambda samples: hil.save(hil.emulate(samples, phy.NTNTDL("D"), snr_db=10), "out/heard.cf32"),
+            "out/heard.sigmf-meta --channel ntn-tdl-d --snr 10",
+            lambda samples: hil.save(hil.emulate(samples, phy.NTNTDL("D"), snr_db=10), "out/heard.sigmf-meta"),
         ),
         on_a_capture("receive", "out/payload.bin", hil.receive),
         on_a_capture("sound", "out/channel.npz", hil.sound),
         on_a_capture("convert", "out/copy.wav", lambda samples: hil.save(samples, "out/copy.wav")),
+        on_a_capture("info", "", hil.summarise),
         on_a_capture("plot", "out/plot.png", lambda samples: hil.plot(samples).savefig("out/plot.png")),
     ]
 
@@ -153,7 +202,7 @@ def row(feature):
         given = feature.prepare(size)
         command = [sys.executable, "-m", "perilune", *shlex.split(feature.command.format(given))]
         warm.append(f"{seconds(feature.in_python, given):.2f}")
-        new.append(f"{seconds(subprocess.run, command, check=True, stdout=subprocess.DEVNULL):.1f}")
+        new.append(f"{seconds(subprocess.run, command, check=True, capture_output=True):.1f}")
     sizes = " / ".join(f"{size:,}" for size in feature.sizes)
     return f"| {feature.name} | {sizes} {feature.unit} | {' / '.join(warm)} | {' / '.join(new)} |"
 

@@ -1,6 +1,7 @@
 from .curve import Curve as Curve
 from .evaluation import evaluate as evaluate
 from .figures import plot as plot
+from .landing import find_sites as find_sites
 from .landing import land as land
 from .pairing import gains as gains
 from .reading import load as load

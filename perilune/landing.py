@@ -12,7 +12,7 @@ import semantic
 from links.landing import flight, guidance
 from links.landing.environment import ORBITER_DELAY_S
 from links.landing.policy import MAX_TRAINED_DELAY_S, Policy
-from links.landing.studies import Landings, SiteSearch
+from links.landing.studies import SITES, Landings, SiteSearch
 from links.landing.terrain import SHIPPED_IMAGERY
 from links.lunar import Lunar
 from perilune import evaluation
@@ -128,3 +128,18 @@ def land(
     `policy` is a file, "guidance", or a function from observations to throttles. `options` are as for `sweep`.
     """
     return LandingStudy(link, images, ratio, policy, delay_s).land(scheme, snr_db, keep, episodes, **options)
+
+
+def find_sites(
+    link: Lunar | None = None,
+    images: str | Path | None = None,
+    *,
+    scheme: Any = "semantic",
+    snr_db: Any = 10,
+    keep: Any = 0.7,
+    queries: int = SITES,
+    ratio: Any = None,
+    **options: Any,
+) -> Curve:
+    """How often a frame that crossed `link`'s channel finds its place among 300 crops. `options` are as for `sweep`."""
+    return SiteStudy(link, images, ratio).search(scheme, snr_db, keep, queries, **options)

@@ -144,6 +144,8 @@ def test_sites_are_found_until_the_link_dies():
     curve = perilune.load("run")
     assert (curve["accuracy"][curve["snr_db"] == 0] > 0.9).all()
     assert (curve["accuracy"][curve["snr_db"] == -45] < 0.2).all()
+    again = perilune.find_sites(scheme="thumbnail", snr_db=0, queries=60, out="run", progress=False)
+    assert again["queries"].max() == 60
 
 
 def test_a_folder_refuses_another_controller_of_the_same_name():
