@@ -108,10 +108,7 @@ class LDPC(Code):
         return self._decoder.run(self._add_repeats(llr), self.iterations, self.k)
 
     def posteriors(self, llr: ArrayLike, *, codeword: bool = False) -> np.ndarray:
-        """Decoded LLRs, float32: of the information bits (..., k), or of the sent bits (..., n) if `codeword`.
-
-        They saturate at ±15.9 in 8 bits, and at ±45 in floating point.
-        """
+        """Decoded LLRs, float32: of the information bits (..., k), or of the sent bits (..., n) if `codeword`."""
         rows, batch = as_rows("llr", llr, np.float32, self.n)
         positions = self.graph.sent_positions(self.n) if codeword else np.arange(self.k)
         plan = self._codeword_decoder if codeword else self._decoder

@@ -66,7 +66,7 @@ class DecoderPlan:
     """One schedule and arithmetic on one graph. With `update_leaves`, every parity bit gets a posterior too."""
 
     def __init__(self, graph: LiftedGraph, decoder: Decoder, *, update_leaves: bool = False) -> None:
-        self._dtype, self._flooding = np.dtype(decoder.dtype), decoder.flooding
+        self._dtype, self._flooding = arithmetic_of(decoder.dtype).dtype, decoder.flooding
         shifts, z = graph.shifts, graph.z
         self._width = VECTOR_BYTES // self._dtype.itemsize
         slots = 1
@@ -89,12 +89,12 @@ class DecoderPlan:
         )
 
     def _allocate(self) -> ldpc_decoder.Work:
-        graph, dtype, rule = self._graph, self._dtype, arithmetic_of(self._dtype)
+        graph, dtype = self._graph, self._dtype
         columns = len(graph.rotations)
         stride = 2 * graph.padded_ring + self._width
         buffers = np.arange(columns + graph.rows[:, 1].max()) * stride
-        channel, result = np.full((2, (columns + 1) * graph.z + 2 * self._width), rule.undecided, dtype)
-        channel[graph.z + graph.k : graph.z + graph.parity_start] = rule.certain
+        channel, result = np.zeros((2, (columns + 1) * graph.z + 2 * self._width), dtype)
+        channel[graph.z + graph.k : graph.z + graph.parity_start] = arithmetic_of(dtype).certain
         return ldpc_decoder.Work(
             posteriors=aligned_zeros(len(buffers) * stride, dtype),
             snapshot=aligned_zeros(len(buffers) * stride, dtype) if self._flooding else None,

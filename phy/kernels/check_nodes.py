@@ -1,7 +1,7 @@
 """The sum-product check-node rule, in bytes and in floats. LLRs here are log p(0)/p(1).
 
-An arithmetic stores *beliefs* in a form of its own. `subtract` takes a check's last message out of a posterior,
-`replies` answers what is left of each, and `replace` puts an answer in.
+An arithmetic stores *beliefs* as integers that have the sign of their LLR. `subtract` takes a check's last
+message out of a posterior, `replies` answers what is left of each, and `replace` puts an answer in.
 """
 
 import functools
@@ -18,7 +18,6 @@ from phy.kernels.lanes import (
     average,
     clip,
     maximum,
-    multiply_add,
     saturating_add,
     saturating_subtract,
     select,
@@ -47,7 +46,7 @@ def _of_the_others(values: list[Any], leaf: Any, join: Callable[[Any, Any], Any]
 class FixedPoint:
     """Signed bytes in eighths of an LLR, 64 to a vector."""
 
-    undecided, certain, saturated = 0, 127, 127
+    dtype, certain = np.dtype(np.int8), 127
     _STEPS_PER_LLR = 8
     _KNEE = 9  # half the gap between two inputs, in steps, at which the box-plus needs no more correction
 
@@ -60,10 +59,6 @@ class FixedPoint:
         return value.astype(np.float32) * (1 / cls._STEPS_PER_LLR)
 
     subtract = staticmethod(saturating_subtract)
-
-    @staticmethod
-    def signed(llr: Lanes) -> Lanes:
-        return llr
 
     @staticmethod
     def size(llr: Lanes) -> Lanes:
@@ -95,46 +90,59 @@ class FixedPoint:
 
 
 class FloatingPoint:
-    """The odds p(0)/p(1) in float32, 16 to a vector, so that an iteration needs no exponential and no logarithm."""
+    """The odds p(0)/p(1), 16 to a vector, so that an iteration needs no exponential and no logarithm.
+
+    A posterior's LLR can reach 620, whose odds no float32 holds. So a belief is a float32's bits, less those of 1,
+    with two bits moved from the mantissa to the exponent. A message has no need of that, and keeps all its bits.
+    """
 
     _MAX_LLR = 20.0  # as Sionna clips its messages
-    # Less any message, a saturated posterior is still certain; and no product leaves float32's range.
-    undecided, certain, saturated = 1.0, math.exp(_MAX_LLR), math.exp(45)
+    _ONE, _MOVED_BITS, _OCTAVE = 0x3F800000, 2, 2**21
+    dtype, certain = np.dtype(np.int32), (int(np.float32(math.exp(_MAX_LLR)).view(np.int32)) - _ONE) >> _MOVED_BITS
+
+    @classmethod
+    def _odds(cls, belief: Lanes, moved_bits: int = _MOVED_BITS) -> Lanes:
+        return ((belief << moved_bits) + cls._ONE).view(np.float32)
+
+    @classmethod
+    def _belief(cls, odds: Lanes) -> Lanes:
+        return (odds.view(np.int32) - (cls._ONE - 2**cls._MOVED_BITS // 2)) >> cls._MOVED_BITS
 
     @classmethod
     def from_llr(cls, llr: Lanes) -> Lanes:
         half = clip(llr, -cls._MAX_LLR, cls._MAX_LLR) * 0.5
-        return exp(half) / exp(-half)  # exactly 1 for an erasure
+        return cls._belief(exp(half) / exp(-half))  # exactly 0 for an erasure
 
-    to_llr = staticmethod(log)
+    @classmethod
+    def to_llr(cls, belief: Lanes) -> Lanes:
+        octaves = (belief + cls._OCTAVE // 2) & -cls._OCTAVE
+        return log(cls._odds(belief - octaves)) + octaves.astype(np.float32) * (math.log(2) / cls._OCTAVE)
 
     @classmethod
     def subtract(cls, posterior: Lanes, message: Lanes) -> Pair:
         """The probabilities of 0 and of 1, times a common factor near 1."""
-        scale = rough_reciprocal(posterior + message)
-        return maximum(posterior * scale, 1 / cls.certain), maximum(message * scale, 1 / cls.certain)
-
-    @staticmethod
-    def signed(odds: Lanes) -> Lanes:
-        """Integers with the sign of the LLR, and in proportion to it within 0.06."""
-        return odds.view(np.int32) - odds.like(1).view(np.int32)
+        zero, one = cls._odds(clip(posterior, -3 * cls.certain, 3 * cls.certain)), cls._odds(message, 0)
+        scale, least = rough_reciprocal(zero + one), math.exp(-cls._MAX_LLR)
+        return maximum(zero * scale, least), maximum(one * scale, least)
 
     size = staticmethod(abs)
 
     @classmethod
     def replace(cls, posterior: Lanes, old: Lanes, new: Pair) -> tuple[Lanes, Lanes]:
-        """As in bytes, a message is remembered as far as the posterior accepted it."""
-        updated = clip(posterior * new[0] / (old * new[1]), 1 / cls.saturated, cls.saturated)
-        return updated, old * updated / posterior
+        change = new[0] / (cls._odds(old, 0) * new[1])
+        updated = (posterior & -cls._OCTAVE) + cls._belief(cls._odds(posterior & (cls._OCTAVE - 1)) * change)
+        return updated, (cls._odds(old, 0) * change).view(np.int32) - cls._ONE
 
     @staticmethod
     def _join(a: Pair, b: Pair) -> Pair:
-        return multiply_add(a[1], b[1], a[0] * b[0]), multiply_add(a[0], b[1], a[1] * b[0])
+        # Fused, the two would round differently, and iterations would grow that into a belief about an erased bit.
+        return a[0] * b[0] + a[1] * b[1], a[0] * b[1] + a[1] * b[0]
 
     @classmethod
     def replies(cls, incoming: list[Pair], leaf: Lanes | None) -> list[Pair]:
-        return _of_the_others(incoming, None if leaf is None else cls.subtract(leaf, leaf.like(1)), cls._join)
+        return _of_the_others(incoming, None if leaf is None else cls.subtract(leaf, leaf.like(0)), cls._join)
 
 
-def arithmetic_of(dtype: np.dtype) -> Any:
+def arithmetic_of(dtype: Any) -> Any:
+    """From the type of its beliefs, or of the LLRs that it takes."""
     return FixedPoint if dtype == np.int8 else FloatingPoint

@@ -136,10 +136,10 @@ def _load_slot(slot: Lanes, graph: Graph, work: Work) -> None:
 
 @traced
 def _clear_messages(slot_bits: Lanes, graph: Graph, work: Work) -> None:
-    width, rule = _width(work), arithmetic_of(work.messages.dtype)
+    width = _width(work)
     fresh = _lanes_of(slot_bits, graph, width)
     for at in loop(work.messages.shape[0], step=width):
-        work.messages.store(at, select(fresh, rule.undecided, work.messages.load(at, width)))
+        work.messages.store(at, select(fresh, 0, work.messages.load(at, width)))
 
 
 def _update_row(row: Buffer, degree: int, has_leaf: bool, graph: Graph, work: Work) -> None:
@@ -190,17 +190,17 @@ def _failing_slots(first_row: Any, last_row: Any, graph: Graph, work: Work) -> L
     for index in loop(last_row, start=first_row):
         row = graph.rows[index]
         for at in loop(graph.padded_ring, step=width):
-            strongest = rule.signed(splat(rule.saturated, dtype, width))
+            strongest = splat(np.iinfo(dtype).max, dtype, width)
             parity, weakest = Variable(strongest), Variable(rule.size(strongest))
             for edge in loop(row[0] + row[1], start=row[0]):
                 start = work.buffers[graph.edges[edge][0]] + graph.edges[edge][2]
-                posterior = rule.signed(work.posteriors.load(start + at, width))
+                posterior = work.posteriors.load(start + at, width)
                 parity.value ^= posterior
                 weakest.value = minimum(weakest.value, rule.size(posterior))
             wrong = Variable(parity.value < 0)
             with when(row[2] >= 0):
                 # A leaf that is the weakest bit of its check would be overruled by it.
-                leaf = rule.signed(work.posteriors.load(work.buffers[row[2]] + at, width))
+                leaf = work.posteriors.load(work.buffers[row[2]] + at, width)
                 wrong.value = ((parity.value ^ leaf) < 0) & (rule.size(leaf) >= weakest.value)
             failing.value |= wrong.value | weakest.value.equals(0)
     return _slots_of(failing.value, graph)
@@ -218,8 +218,7 @@ def _unload_slot(slot: Lanes, graph: Graph, work: Work, out: Buffer) -> None:
     for span in spans(out.shape[0], width):
         values = span.read(work.result)
         # An undecided bit comes out as 1, so that an erased block is not the all-zero word, whose CRC is valid.
-        ones = values <= rule.undecided
-        span.write(out, -rule.to_llr(values) if out.dtype == np.float32 else ones.astype(np.uint8))
+        span.write(out, -rule.to_llr(values) if out.dtype == np.float32 else (values <= 0).astype(np.uint8))
 
 
 @compiled

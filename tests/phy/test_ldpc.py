@@ -121,3 +121,21 @@ def test_an_erased_block_is_not_the_zero_word():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_flooding_is_sionnas_on_overconfident_llrs(sionna):
+    """Hard decisions at full confidence drive posteriors far past any float32's odds, and back."""
+    code, bits = phy.LDPC(2304, 6912, decoder="flooding"), phy.random_bits((8, 2304), seed=1)
+    flipped = np.random.default_rng(2).random((8, code.n)) < 0.09
+    llr = (40.0 * (code.encode(bits) ^ flipped) - 20).astype(np.float32)
+    theirs = sionna.fec.ldpc.LDPC5GDecoder(sionna.fec.ldpc.LDPC5GEncoder(code.k, code.n))(llr).numpy()
+    assert (code.decode(llr) != bits).sum() <= 2 * (theirs != bits).sum() + 10
+    assert abs(code.posteriors(llr)).max() > 100
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_no_belief_grows_about_a_bit_that_erasures_leave_open(decoder):
+    code, bits = phy.LDPC(500, 1000, decoder=decoder, iterations=300), phy.random_bits((30, 500), seed=1)
+    llr = np.where(np.random.default_rng(2).random((30, 1000)) < 0.45, 0, 200.0 * code.encode(bits) - 100)
+    toward_truth = code.posteriors(llr) * (2.0 * bits - 1)
+    assert toward_truth.min() == 0
