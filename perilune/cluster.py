@@ -35,8 +35,10 @@ def _run(task: Task, blueprint: bytes) -> list[Tally]:
 
 async def _fetched(remote: Any) -> list[Tally]:
     """Dask's own executor would never finish its future if the connection dropped here."""
+    fetching = asyncio.ensure_future(remote)
+    fetching.add_done_callback(lambda done: done.cancelled() or done.exception())  # or asyncio would log it
     try:
-        return await asyncio.shield(remote)  # Dask fetches results together, so cancelling one would cancel all
+        return await asyncio.shield(fetching)  # Dask fetches results together, so cancelling one would cancel all
     finally:
         if not remote.done():
             remote.release()

@@ -73,9 +73,10 @@ def long_run(tmp_path_factory):
 
 
 @pytest.mark.parametrize("link", [LINK, links.Coded(None, "16qam", phy.Rayleigh(fading="block"))], ids=str)
-def test_counts_equal_the_local_ones(client, link):
+def test_counts_equal_the_local_ones(client, link, caplog):
     options = {"ebn0_db": [1, 3, 5], "min_errors": 30, "max_blocks": 50_001, "progress": False}
     assert counts(perilune.sweep(link, scheduler=client, **options)) == counts(perilune.sweep(link, **options))
+    assert not [record for record in caplog.records if record.name == "asyncio" and record.levelname == "ERROR"]
 
 
 def test_killing_a_worker_changes_no_count(client, long_run):
