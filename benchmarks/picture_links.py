@@ -51,7 +51,7 @@ if __name__ == "__main__":
         print(f"| {name} | {speed:.1f} | {speed / speeds['AWGN']:.0%} |", flush=True)
     print("\n| Preset | Parameters | GFLOPs | `send`, s |\n|---|---|---|---|")
     for preset in ("compact", "deepjscc", "swinjscc"):
-        model = links.Direct(phy.NTNTDL(), preset=preset)
+        model = links.Direct(phy.NTNTDL(), preset=preset, pretrained=False)
         seconds = seconds_to_send(model, (512, 768, 3))
         print(
             f"| {preset} | {model.parameters / 1e6:.2f} M | {model.flops(512, 768) / 1e9:.1f} | {seconds:.2f} |",

@@ -13,6 +13,8 @@ MAX_BLOCK_SAMPLES = 4_000_000
 
 
 class BitLink(Sweepable, ABC):
+    axes: Sequence[str] = ("snr_db", "ebn0_db")
+
     @property
     @abstractmethod
     def snr_minus_ebn0_db(self) -> float:

@@ -23,7 +23,8 @@ class Direct(LatentLink):
     `snr_db` and `ratio` are numbers, or (low, high) to draw for each picture; both can be set later without
     retracing. Inputs may also be a dict of "pictures" and, for each picture, "snr_db" or "ratio".
 
-    `preset` is "compact", which starts from the shipped weights if `pretrained`, "deepjscc" or "swinjscc".
+    `preset` is "compact", which starts from the shipped weights if `pretrained`, "deepjscc" or "swinjscc";
+    `send` and `perilune.evaluate` refuse the last two until they are trained, unless `pretrained` is False.
     Or give your own fully convolutional `encoder` and `decoder`, which take pictures padded to `size_multiple`;
     their `ratio` defaults to None, which sends the whole latent and the side information on top.
     `constellation` rounds the symbols to a `phy.Modulation`. See `phy.Air` for `channel`, `ofdm`, `csi`,
@@ -72,6 +73,8 @@ class Direct(LatentLink):
         self._finish(size_multiple, seed)
         if not own and preset == "compact" and pretrained:
             self._lineage().load(own=True)
+        elif not own and pretrained:
+            self._untrained = self.fingerprint
         self.snr_db = snr_db
         self.ratio = 1 / 12 if ratio is None and not own else ratio
 

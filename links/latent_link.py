@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import timeit
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import keras
@@ -31,7 +32,10 @@ _INPUTS = {"pictures", "snr_db", "ratio", "grey"}
 
 
 class LatentLink(PictureModel):
-    """Subclasses set `transmitter`, `hops` and `receiver`, call `_finish`, and say how to `carry`."""
+    """Subclasses set `transmitter`, `hops` and `receiver`, and call `_finish`.
+
+    One that sends a picture as one `Transmission` says how to `carry` it. Any other has its own `_through`.
+    """
 
     transmitter: Transmitter
     receiver: Receiver
@@ -41,8 +45,8 @@ class LatentLink(PictureModel):
     scheme = "semantic"
     scheme_names = "semantic"
     stage_names: Sequence[str] = (END_TO_END,)  # a new link is in the last
-    trained = True  # False where shipped weights were asked for and there are none, until `fit` or `load_weights`
-    starts_from_parents = False  # by the caller's choice
+    _untrained = ""  # the weights' fingerprint, where shipped ones were asked for and there are none
+    _sends_untrained = False  # with its parents' weights, by the caller's choice
     from_scratch_rate = 2e-3  # the highest learning rate that its untrained networks stand
 
     @property
@@ -343,7 +347,7 @@ class LatentLink(PictureModel):
     def replace(self, **changes: Any) -> Self:
         """A link with other settings, such as a channel, that shares this one's networks."""
         link = type(self)(**self._options() | changes)
-        link.trained, link.starts_from_parents = self.trained, self.starts_from_parents
+        link._untrained, link._sends_untrained = self._untrained, self._sends_untrained
         return link
 
     def for_scheme(self, name: str) -> LatentLink:
@@ -359,11 +363,16 @@ class LatentLink(PictureModel):
         (link := self.for_scheme(name)).check_trained()
         return link
 
+    @property
+    def trained(self) -> bool:
+        """False while a link that was asked for shipped weights has none, and has learned nothing since."""
+        return not self._untrained or self._untrained != self.fingerprint
+
     def check_trained(self) -> None:
-        if not (self.trained or self.starts_from_parents):
+        if not (self._sends_untrained or self.trained):
             raise ValueError(
-                f"no weights ship for {self.scheme} at this size; make them with `perilune train`, and give --model "
-                "(in Python: `fit` it, or ask for pretrained='parents')"
+                f"no weights ship for {self.scheme} at this size; make them with `perilune train` and give --model, "
+                "or `fit` the link"
             )
 
     def stages(self) -> Sequence[tuple[str, float]]:
@@ -375,20 +384,20 @@ class LatentLink(PictureModel):
         check_choice("stage", name, self.stage_names)
         self._stage = name
 
-    def fit(self, *arguments: Any, **options: Any) -> Any:
-        history = super().fit(*arguments, **options)
-        self.trained = True
-        return history
-
-    def load_weights(self, *arguments: Any, **options: Any) -> None:
-        super().load_weights(*arguments, **options)
-        self.trained = True
-
     def save_own_variables(self, store: Any) -> None:
         """The SNR and ratio are settings, kept in the config: loading weights must not change them."""
 
     def load_own_variables(self, store: Any) -> None:
         pass
+
+    def set_weights(self, weights: Sequence[Any]) -> None:
+        """What `get_weights` gave, less its SNR, ratio and fades."""
+        if len(weights) != len(self.weights):
+            raise ValueError(f"this link has {len(self.weights)} weights; got {len(weights)}")
+        learned = set(map(id, self.learned_weights()))
+        for variable, values in zip(self.weights, weights, strict=True):
+            if id(variable) in learned:
+                variable.assign(values)
 
     def __reduce__(self) -> Any:
         from links.models import unpickled
@@ -432,6 +441,11 @@ def build_for_any_size(network: Any, channels: int) -> None:
     """Left to its first call, a Sequential would fix that call's picture size."""
     if isinstance(network, keras.Sequential) and not network.built:
         network.build(getattr(network._layers[0], "batch_shape", (None, None, None, channels)))
+
+
+def run_time_s(work: Callable[[], Any]) -> float:
+    """The better of two runs, since the first may trace or compile."""
+    return round(min(timeit.repeat(work, number=1, repeat=2)), 3)
 
 
 def channel_uses(values: Any, ratio: Any) -> Any:

@@ -18,6 +18,7 @@ from links.layers import tokens
 from links.layers.ends import Receiver, Transmitter
 from links.layers.hop import Hop, HopOptions, Transmission, hop_on
 from links.lunar_schemes import AT_RANDOM, DENSE, SCHEMES, Parts, Recipe
+from links.picture_model import pictures_of
 from links.scheme_link import SchemeLink
 from links.span import Span
 from phy.checks import check_number
@@ -195,7 +196,7 @@ class Lunar(SchemeLink):
         return straight_through(decoded, ops.clip(decoded, 0, 1)), plan.uses, kept[..., 0]
 
     def _through(self, inputs: Any, seeds: Any, training: bool | None) -> Any:
-        pictures = as_float(inputs["pictures"] if isinstance(inputs, dict) else inputs)
+        pictures = as_float(pictures_of(inputs))
         _, height, width, _ = ops.shape(pictures)
         return self.run(inputs, seeds, training)[0][:, :height, :width] + 0 * pictures
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 import re
-import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ import numpy as np
 import phy
 import semantic
 from links.conventional import Setting, coding_of, or_mid_grey
-from links.latent_link import LatentLink
+from links.latent_link import LatentLink, run_time_s
 from links.sweepable import Point, Rate, Sweepable
 from semantic.codecs import Ladder, stored_psnr
 from semantic.graphs import graphed
@@ -220,12 +219,7 @@ class Quality(Sweepable):
             both_ends = functools.partial(link.send, picture, snr_db=10, ratio=min(1 / 12, link.max_ratio))
             counted = {"parameters": link.parameters, "gflops": round(link.flops(*picture.shape[:2]) / 1e9, 2)}
             counted |= link.more_costs(*picture.shape[:2])
-        times = []
-        for _ in range(2):
-            began = time.perf_counter()
-            both_ends()
-            times.append(time.perf_counter() - began)
-        return counted | {"run_time_s": round(min(times), 3)}
+        return counted | {"run_time_s": run_time_s(both_ends)}
 
 
 def capacity(hop: Any, snr_db: float) -> float:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from keras import ops
 
 import phy
 import semantic
-from links.latent_link import END_TO_END, build_for_any_size
+from links.latent_link import END_TO_END, build_for_any_size, run_time_s
 from links.layers.ends import Receiver, Settings, Transmitter
 from links.layers.hop import Hop, HopOptions, Transmission
 from links.relay_schemes import REGENERATIVE, SCHEMES, TRANSPARENT, Parts, Recipe
@@ -239,15 +238,11 @@ class Relay(SchemeLink):
             if REGENERATIVE in self.forwarders
             else self.learned_weights()[len(self.encoder.weights) + len(self.decoder.weights) :]
         )
-        flops, seconds = semantic.count_flops(lambda latent: self._between(latent, self._any_settings()), shape), []
-        for _ in range(2):
-            began = time.perf_counter()
-            self._between(ops.zeros(shape), self._any_settings())
-            seconds.append(time.perf_counter() - began)
+        flops = semantic.count_flops(lambda latent: self._between(latent, self._any_settings()), shape)
         return {
             "onboard_parameters": sum(math.prod(weight.shape) for weight in on_board),
             "onboard_gflops": round(flops / 1e9, 2),
-            "onboard_run_time_s": round(min(seconds), 3),
+            "onboard_run_time_s": run_time_s(lambda: self._between(ops.zeros(shape), self._any_settings())),
         }
 
     def _sibling_options(self, scheme: str) -> dict[str, Any]:

@@ -27,8 +27,10 @@ class SchemeLink(LatentLink):
 
     def _load(self, pretrained: bool | str, fits: bool) -> None:
         if pretrained:
-            self.starts_from_parents = pretrained == "parents"
-            self.trained = self._parts().lineage(self.recipe).load(own=fits and not self.starts_from_parents)
+            lineage = self._parts().lineage(self.recipe)
+            self._sends_untrained = pretrained == "parents" and bool(lineage.parents)
+            if not lineage.load(own=fits and pretrained != "parents"):
+                self._untrained = self.fingerprint
 
     def save_as_shipped(self, folder: str | Path) -> None:
         self._parts().lineage(self.recipe).save(folder)

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import time
 from collections import defaultdict
 from typing import Any, final
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from links.downlink import Downlink
 from links.downlink_schemes import RATIO
+from links.latent_link import run_time_s
 from links.quality import Quality, Scheme, Sender, capacity, ms_ssim_of
 from links.shared_sending import SharedSending
 from links.sweepable import Point
@@ -140,10 +140,7 @@ class SharedQuality(Quality):
         if name in self.codecs:
             return dict.fromkeys(("parameters", "gflops", "run_time_s"), math.nan)
         link: Any = self.learned(name)
-        pictures, share, times = self.group(0), link.access.default_shares()[0] if link.access.has_shares else None, []
-        for _ in range(2):
-            began = time.perf_counter()
-            link.send(pictures, snr_db=10, ratio=float(np.max(link.ratio)), share=share)
-            times.append(time.perf_counter() - began)
+        pictures, share = self.group(0), link.access.default_shares()[0] if link.access.has_shares else None
+        seconds = run_time_s(lambda: link.send(pictures, snr_db=10, ratio=float(np.max(link.ratio)), share=share))
         gflops = round(link.flops(*pictures[0].shape[:2]) / 1e9, 2)
-        return {"parameters": link.parameters, "gflops": gflops, "run_time_s": round(min(times), 3)}
+        return {"parameters": link.parameters, "gflops": gflops, "run_time_s": seconds}

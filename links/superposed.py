@@ -28,6 +28,8 @@ class Superposed(BitLink):
     array([0, 0, 0])
     """
 
+    axes = (*BitLink.axes, "user")
+
     def __init__(self, each: Coded, powers: Sequence[float] | None = None, *, gains_db: Any = None) -> None:
         if not isinstance(each, Coded):
             raise TypeError(f"each must be a links.Coded; got {each!r}")

@@ -37,6 +37,7 @@ class Reference:
 class Sweepable(ABC):
     """Anything that `perilune.sweep` can run. `trial` is called from several threads at once."""
 
+    axes: Sequence[str] = ()  # all that `point` takes; if given, a sweep refuses any other name
     table = "curve"  # the name of its CSV file and plot
     means: Sequence[str] = ()  # arrays of `trial` to average over the units; NaN marks a unit that has no value
     with_intervals: Sequence[str] = ()  # those of `means` that get a confidence interval

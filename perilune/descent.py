@@ -11,15 +11,18 @@ from links.landing import flight
 from links.landing.environment import FRAME_STEPS
 from links.landing.studies import Landings
 from links.sweepable import Point
+from perilune.engine import batch_seed, point_key
 from perilune.figures import save_figure
 from perilune.folder import write_atomically
 
 _TITLES = ("Speed (m/s)", "Altitude (m)", "Total reward", "Keep ratio δ", "Belief in the true site")
 
 
-def draw_descent(study: Landings, point: Point, seed: int, out: Path) -> None:
+def draw_descent(study: Landings, point: Point, seed: int, out: Path) -> float:
+    """The point's first episode. Returns its reward."""
     rows, track, frames, total = [], [], [], 0.0
-    for landers, reward, _ in study.fly(point, seed, 1):
+    first_batch = batch_seed(seed, point_key(study.seed_point(point)), 0)
+    for landers, reward, ended in study.fly(point, first_batch, study.batch_size):
         position_m, total, log_odds = landers.flight.position_m[0], total + reward[0], landers.survey.log_odds[0]
         belief = np.exp(log_odds[landers.sites[0]] - np.logaddexp.reduce(log_odds))
         rows.append([np.linalg.norm(landers.flight.velocity_mps[0]), position_m[2], total, landers.keep[0], belief])
@@ -30,6 +33,8 @@ def draw_descent(study: Landings, point: Point, seed: int, out: Path) -> None:
                 f"{len(rows)} s, {position_m[2]:.0f} m: as taken (left) and as received, keep {landers.keep[0]:.2f}"
             )
             ImageDraw.Draw(frames[-1]).text((4, 2), caption, fill=255)
+        if ended and ended["_crash"][0]:  # Gymnasium's mask of the landers that have this result
+            break
 
     figure = Figure(figsize=(12, 6), layout="constrained")
     figure.suptitle(f"{point['scheme']} over {study} at {point['snr_db']:g} dB", parse_math=False)
@@ -47,3 +52,4 @@ def draw_descent(study: Landings, point: Point, seed: int, out: Path) -> None:
     animation = io.BytesIO()
     frames[0].save(animation, "GIF", save_all=True, append_images=frames[1:], duration=300, loop=0)
     write_atomically(out / "descent.gif", animation.getvalue())
+    return float(total)

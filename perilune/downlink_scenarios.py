@@ -3,15 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+from perilune.hop_options import HopSNRs, TwoHops
 from perilune.picture_scenarios import (
     EvalScenario,
     SchemeTraining,
     SendScenario,
     TrainScenario,
     default_of,
-    first_learned,
 )
-from perilune.relay_scenarios import HopSNRs, TwoHops
 from perilune.scenario import option
 from perilune.settings import Count, Number, parse_values
 
@@ -23,14 +22,8 @@ class _Shared(TwoHops):
     ideal_uplink: bool = option("downlink: the uplinks have no noise.", False)
 
     def link(self, **options: Any) -> Any:
-        import links
-
         options |= self._path() | self._given("users") | {"ideal_uplink": self.ideal_uplink}
-        recipe = self._recipe()
-        return links.Downlink(**recipe | options) if self.model is None else links.load(self.model, **options)
-
-    def _recipe(self) -> dict[str, Any]:
-        raise NotImplementedError
+        return self._built("Downlink", self._recipe(), options)
 
 
 class DownlinkTraining(_Shared, SchemeTraining):
@@ -65,15 +58,15 @@ class DownlinkEvaluation(HopSNRs, _Shared, EvalScenario):
     def _recipe(self) -> dict[str, Any]:
         if self.model and not self.overlay:
             raise ValueError("--no-overlay is for the shipped weights; leave it or --model out")
-        return first_learned(self.scheme) | {"overlay": self.overlay}
+        return super()._recipe() | {"overlay": self.overlay}
 
-    def snrs(self) -> dict[str, Any]:
-        return super().snrs() | {"share": self.share, "snr_gap_db": self.snr_gap}
+    def axes(self) -> dict[str, Any]:
+        return super().axes() | {"share": self.share, "snr_gap_db": self.snr_gap}
 
 
 class DownlinkSending(_Shared, SendScenario):
     ratio: Any = default_of(SendScenario, "ratio", None)
     share: Number | None = option(f"{_SHARE}.")
 
-    def _recipe(self) -> dict[str, Any]:
-        return first_learned(self.scheme) | self._given("share")
+    def link(self, **options: Any) -> Any:
+        return super().link(**options, **self._given("share"))

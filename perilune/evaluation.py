@@ -24,10 +24,9 @@ from perilune.calibration import Calibration
 from perilune.curve import Curve
 from perilune.extra_figures import draw_extras
 from perilune.gallery import draw_gallery
-from perilune.record import Record
-from perilune.settings import check_point_count, combinations, parse_values
-from perilune.study import sweep
-from perilune.training_data import fingerprint
+from perilune.record import Record, files_fingerprint
+from perilune.settings import check_point_count, combinations, names_in, parse_values
+from perilune.study import check_options, sweep
 from phy.checks import check_number, whole
 from phy.cores import usable_cores
 
@@ -51,7 +50,9 @@ def quality_of(
         draws = (
             1 if all(isinstance(getattr(hop.air, "channel", None), phy.AWGN) for hop in link.hops) else _FADING_DRAWS
         )
-    identity = {"images": fingerprint(files), "weights": link.fingerprint} | ({"resize": resize} if resize else {})
+    identity = {"images": files_fingerprint(files), "weights": link.fingerprint} | (
+        {"resize": resize} if resize else {}
+    )
     return next((study for kind, study in _STUDIES.items() if isinstance(link, kind)), Quality)(
         link,
         files,
@@ -69,7 +70,7 @@ def calibrate(
 
     Each of `snrs` has a point's SNR axes.
     """
-    schemes = [Scheme.parse(name) for name in (scheme.split(",") if isinstance(scheme, str) else scheme)]
+    schemes = list(map(Scheme.parse, names_in(scheme)))
     snrs_db = list(map(study.snrs_db, snrs))
     for each, ratio in itertools.product(schemes, ratios):  # whatever is wrong is named before the long part
         if each.learned not in ("", *study.other_schemes):
@@ -126,11 +127,14 @@ def evaluate(
         if isinstance(link, Quality)
         else quality_of(link, images, draws=draws, avif_speed=avif_speed, resize=resize)
     )
+    check_options(options, evaluate, "uplink_snr_db", "crosslink_snr_db", "downlink_snr_db", *study.more_axes)
     ratio = own_ratio(study.link) if ratio is None else ratio
     given = {"snr_db": snr_db} | {name: options.pop(name) for name in list(options) if name.endswith("_snr_db")}
     by_name = {name: parse_values(values, name) for name, values in given.items() if values is not None}
     if not by_name.keys() >= {"snr_db"} and not by_name.keys() >= {study.link.hop_names[0], study.link.hop_names[-1]}:
-        raise ValueError("give snr_db, or an SNR for both the uplink and the downlink")
+        raise ValueError(
+            "give snr_db" + ", or an SNR for both the uplink and the downlink" * (len(study.link.hops) > 1)
+        )
     snrs = combinations(by_name)
     ratios = parse_values(ratio, "ratio")
     more = {name: options.pop(name, default) for name, default in study.more_axes.items()}

@@ -17,17 +17,12 @@ from links.landing.terrain import SHIPPED_IMAGERY
 from links.lunar import Lunar
 from perilune import evaluation
 from perilune.curve import Curve
-from perilune.settings import parse_values
-from perilune.study import Names, sweep
-from perilune.training_data import fingerprint
+from perilune.record import files_fingerprint
+from perilune.settings import names_in, parse_values
+from perilune.study import Names, check_options, sweep
 from phy.checks import whole
 from phy.description import fingerprint_of
 from semantic.tiles import cut_tiles
-
-
-def names_in(given: Any) -> list[str]:
-    listed = given.split(",") if isinstance(given, str) else given if isinstance(given, Sequence) else [given]
-    return [str(name).strip().lower() for name in listed]
 
 
 def _keeps(given: Any, rules: Sequence[str]) -> list[str]:
@@ -57,13 +52,15 @@ class LunarStudy:
     study: Any
 
     def __init__(self, link: Lunar | None, images: str | Path | None, ratio: Any) -> None:
+        if not isinstance(link, Lunar | None):
+            raise TypeError(f"a lander's link is a links.Lunar; got {link!r}")
         self.link, self.source = link or Lunar(), images or SHIPPED_IMAGERY
         (self.ratio, *others) = parse_values(evaluation.own_ratio(self.link) if ratio is None else ratio, "ratio")
         if others:
             raise ValueError("give one ratio")
         self._folder = tempfile.TemporaryDirectory()
         self.tiles = cut_tiles(self.source, self._folder.name)
-        self.identity = {"images": fingerprint(self.tiles)}
+        self.identity = {"images": files_fingerprint(self.tiles)}
 
     def run(self, scheme: Any, snr_db: Any, keeps: list[str], units: int, **options: Any) -> Curve:
         schemes, snrs_db = names_in(scheme), parse_values(snr_db, "snr_db")
@@ -127,6 +124,7 @@ def land(
 
     `policy` is a file, "guidance", or a function from observations to throttles. `options` are as for `sweep`.
     """
+    check_options(options, land)
     return LandingStudy(link, images, ratio, policy, delay_s).land(scheme, snr_db, keep, episodes, **options)
 
 
@@ -142,4 +140,5 @@ def find_sites(
     **options: Any,
 ) -> Curve:
     """How often a frame that crossed `link`'s channel finds its place among 300 crops. `options` are as for `sweep`."""
+    check_options(options, find_sites)
     return SiteStudy(link, images, ratio).search(scheme, snr_db, keep, queries, **options)

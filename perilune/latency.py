@@ -16,9 +16,9 @@ from links.lunar import FRAME, cost_of
 from links.lunar_schemes import DENSE, SCHEMES
 from perilune.curve import Curve
 from perilune.figures import save_figure
-from perilune.landing import LunarStudy, names_in
+from perilune.landing import LunarStudy
 from perilune.lunar_scenarios import LatencyScenario
-from perilune.settings import parse_values
+from perilune.settings import names_in, parse_values
 from phy.checks import check_choice
 
 _BATCH = 16  # frames timed together, so that Python's own time does not count
@@ -103,5 +103,5 @@ def draw_latency(curve: Curve, path: Path) -> None:
         )
     panel.set_xticks(range(len(snrs_db)), [f"{snr_db:g}" for snr_db in snrs_db])
     panel.set(xlabel="SNR (dB)", ylabel="Time of one frame (ms)")
-    panel.legend()
+    figure.legend(loc="outside lower center", ncols=2)
     save_figure(figure, path)

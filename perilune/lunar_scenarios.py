@@ -10,15 +10,15 @@ from pydantic import PrivateAttr
 from perilune.picture_scenarios import (
     EvalScenario,
     PictureOptions,
+    Preset,
     SchemeTraining,
     SendScenario,
     TrainScenario,
     default_of,
     first_learned,
 )
-from perilune.relay_scenarios import Preset
 from perilune.scenario import Scenario, option
-from perilune.settings import Count, Machines, Number, parse_values
+from perilune.settings import Count, Machines, Number, names_in, parse_values
 
 _KEEP = "lunar: δ, the share of tokens that are sent in full"
 
@@ -38,14 +38,9 @@ class _Lunar(PictureOptions):
 
         if self.constellation is not None:
             raise ValueError("a lunar link sends analog symbols; leave --constellation out")
-        options |= self.air() | {"amplifier": self._amplifier()}
-        if self.model is not None:
-            return links.load(self.model, **options)
-        schemes = self._given("scheme").get("scheme", "")
-        names = schemes.lower().split(",") if isinstance(schemes, str) else schemes
-        chosen = first_learned([name for name in names if name.strip() in links.Lunar.schemes])
-        options = {"preset": self.preset} | chosen | options
-        return links.Lunar(**options)
+        learned = [name for name in names_in(self._given("scheme").get("scheme", ())) if name in links.Lunar.schemes]
+        recipe = {"preset": self.preset} | first_learned(learned)
+        return self._built("Lunar", recipe, options | self.air() | {"amplifier": self._amplifier()})
 
     def pictures(self, source: Path) -> Path:
         """Its tiles, for as long as these options live."""
@@ -74,8 +69,8 @@ class LunarEvaluation(_Lunar, EvalScenario):
     ratio: Any = default_of(EvalScenario, "ratio", "1/32")
     keep: Any = option(f"{_KEEP}; one or more.", "0.7")
 
-    def snrs(self) -> dict[str, Any]:
-        return super().snrs() | {"keep": self.keep}
+    def axes(self) -> dict[str, Any]:
+        return super().axes() | {"keep": self.keep}
 
 
 class LunarSending(_Lunar, SendScenario):
@@ -96,22 +91,22 @@ class _Study(Scenario):
     out: Path | None = option("The run's folder; one under runs/ if left out.")
 
 
-class LunarStudy(Machines, _Lunar, _Study):
+class LunarStudyScenario(Machines, _Lunar, _Study):
     """Landings or site searches."""
 
 
-class LandScenario(LunarStudy):
+class LandScenario(LunarStudyScenario):
     episodes: Count = option("Landings at each point.", 200, ge=1, le=10**7)
     keep: Any = option(
         "δ: one or more of a number, uncertainty, and gradient, which is the paper's rule.", "uncertainty"
     )
     policy: str | None = option("A file from train-lander, or guidance for the classical law; the shipped if left out.")
     delay_s: Number = option("Propagation both ways, beside the frame's computing and air time.", 0.002, ge=0, le=10)
-    descent: bool = option("Also draw one episode of the first point, and animate its frames.", False)
+    descent: bool = option("Also draw the first point's first episode, and animate its frames.", False)
 
 
-class SitesScenario(LunarStudy):
-    snr: Any = default_of(LunarStudy, "snr", "-20:0:5")
+class SitesScenario(LunarStudyScenario):
+    snr: Any = default_of(LunarStudyScenario, "snr", "-20:0:5")
     keep: Any = option("δ; one or more.", "0.7")
     queries: Count = option("At each point. The 300 crops take turns.", 300, ge=1, le=10**7)
 

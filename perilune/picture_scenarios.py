@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from perilune.scenario import AirOptions, AmplifierOptions, Scenario, lower_case, option
-from perilune.settings import Count, Machines, Number, parse_values
+from perilune.settings import Count, Machines, Number, names_in, parse_values
 
 SCHEMES = (
     "semantic, a link's own scheme, jpeg+ldpc, avif+ldpc or avif+capacity; +ldpc may end in :best-fixed or a setting "
     "like :16qam:1/2"
 )
 
-
+Preset = Annotated[Literal["compact", "paper"], lower_case]
 _RESIZE = "Scale every picture to this size first, as 512x512."
 
 
@@ -22,8 +22,7 @@ def default_of(model: type[Scenario], name: str, default: Any) -> Any:
 
 def first_learned(schemes: Any) -> dict[str, str]:
     """The `scheme` option of the link to build, from those to evaluate."""
-    names = [name.strip().lower() for name in (schemes.split(",") if isinstance(schemes, str) else schemes)]
-    return next(({"scheme": name} for name in names if "+" not in name and name != "semantic"), {})
+    return next(({"scheme": name} for name in names_in(schemes) if "+" not in name and name != "semantic"), {})
 
 
 class _Transmitter(Scenario):
@@ -40,10 +39,17 @@ class PictureOptions(AirOptions, AmplifierOptions, _Transmitter):
 
     def link(self, **options: Any) -> Any:
         """The networks of `--model` or the shipped ones, on the channel that the options name."""
+        own = self.air() | self._given("constellation") | {"amplifier": self._amplifier()}
+        return self._built("Direct", {}, options | own)
+
+    def _built(self, kind: str, recipe: dict[str, Any], options: dict[str, Any]) -> Any:
+        """`recipe` chooses new networks, so `--model` has no use for it."""
         import links
 
-        options |= self.air() | self._given("constellation") | {"amplifier": self._amplifier()}
-        return links.Direct(**options) if self.model is None else links.load(self.model, **options)
+        return getattr(links, kind)(**recipe | options) if self.model is None else links.load(self.model, **options)
+
+    def _recipe(self) -> dict[str, Any]:
+        return first_learned(self._given("scheme").get("scheme", ()))
 
 
 class _Training(Scenario):
@@ -118,7 +124,7 @@ class _Evaluation(Scenario):
 
 
 class EvalScenario(Machines, PictureOptions, _Baselines, _Evaluation):
-    def snrs(self) -> dict[str, Any]:
+    def axes(self) -> dict[str, Any]:
         return {"snr_db": self.snr}
 
     def chosen_ratio(self) -> Any:

@@ -75,15 +75,15 @@ def train_policy(steps: int, seed: int, out: Path) -> list[dict[str, float]]:
     model, rounds, history, rng = _ActorCritic(), -(-steps // (_LANDERS * _HORIZON)), [], np.random.default_rng(seed)
     model.compile(keras.optimizers.Adam(global_clipnorm=1.0), jit_compile=False)
     with folder.claim(out), tempfile.TemporaryDirectory() as scratch:
-        if (out / POLICY).exists() or (out / "history.csv").exists():
-            raise ValueError(f"{out} already holds a training run; choose another folder")
+        if any((out / name).exists() for name in (POLICY, "history.csv", folder.RECORD)):
+            raise ValueError(f"{out} already holds a run; choose another folder")
         for done, ((features, *targets), results) in zip(range(rounds), _rollouts(model, seed), strict=False):
             model.optimizer.learning_rate = _LEARNING_RATE * (1 - done / rounds)
             for rows in rng.integers(len(features), size=(_EPOCHS * _MINIBATCHES, _LANDERS * _HORIZON // _MINIBATCHES)):
                 model.train_on_batch(features[rows], tuple(x[rows] for x in targets))
             history.append({"steps": (done + 1) * _LANDERS * _HORIZON, **results})
             if done % 10 == 9 or done == rounds - 1:
-                print(" ".join(f"{name} {value:.4g}" for name, value in history[-1].items()), flush=True)
+                print(" ".join(f"{name} {round(value, 3)}" for name, value in history[-1].items()), flush=True)
                 model.actor.save(Path(scratch) / POLICY)
                 folder.write_atomically(out / POLICY, (Path(scratch) / POLICY).read_bytes())
                 folder.write_atomically(out / "history.csv", Curve("", "steps", history).to_csv().encode())

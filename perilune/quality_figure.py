@@ -22,7 +22,10 @@ def draw_quality(
     for curve, label in zip(curves, labels, strict=True):
         held = _held_columns(curve, axis)
         for row in curve.rows:
-            parts = [row.get("scheme"), *(_held(name, row[name]) for name in held), label if len(curves) > 1 else None]
+            settings = [_held(name, row[name]) for name in held]
+            if row.get("scheme") == "jpeg":  # the lunar link's, which takes its 32 Kb at any ratio
+                settings = [f"{row['channel_uses']:,.0f} channel uses"] if "channel_uses" in row else []
+            parts = [row.get("scheme"), *settings, label if len(curves) > 1 else None]
             lines.setdefault(", ".join(filter(None, parts)) + _cost(row), []).append(row)
     if len(curves) == 1:
         figure.suptitle(labels[0], parse_math=False)

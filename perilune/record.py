@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import importlib.metadata
 import json
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -40,7 +41,9 @@ class Record(BaseModel):
     def read(cls, path: Path) -> Record:
         try:
             data = json.loads(path.read_text(encoding="utf-8-sig"))
-            if data["format"] == "perilune-run" and data["format_version"] > FORMAT_VERSION:
+            if data["format"] != "perilune-run":
+                raise ValueError(f"{path.parent} holds another kind of run, {data['format']!r:.40}")
+            if data["format_version"] > FORMAT_VERSION:
                 raise ValueError(f"{path} has format version {data['format_version']}; upgrade Perilune to read it")
             return cls.model_validate(data)
         except (ValidationError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
@@ -73,3 +76,12 @@ def environment() -> dict[str, str]:
 
     versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
     return versions | {"python": platform.python_version(), "cpu": f"{platform.machine()} {get_host_cpu_name()}"}
+
+
+def files_fingerprint(files: Sequence[Path]) -> str:
+    """Of the files' contents in order, so that a moved folder is still the same data."""
+    digest = hashlib.sha256()
+    for file in files:
+        with file.open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return f"{len(files)} files, {digest.hexdigest()[:16]}"

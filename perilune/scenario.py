@@ -15,6 +15,7 @@ _CHANNELS = (
     "awgn, rayleigh, rician, shadowed-rician, ntn-tdl-a to ntn-tdl-d, ntn-tdla100, ntn-tdlc5, or a file from `iq sound`"
 )
 lower_case = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_PATHS = "a path with backslashes needs 'single quotes'"
 
 
 def option(description: str, default: Any = None, **limits: Any) -> Any:
@@ -191,8 +192,10 @@ def _read(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path} is over {MAX_SCENARIO_BYTES // 10**6} MB, too large for a scenario file")
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not in UTF-8; save it in that encoding") from None
     except ValueError as error:
-        raise ValueError(f'{path} is not TOML in UTF-8: {error}; text such as "0:3:1" needs quotes') from None
+        raise ValueError(f'{path} is not TOML: {error}; text such as "0:3:1" needs quotes, and {_PATHS}') from None
     return _spelt(path, table)
 
 
@@ -200,6 +203,9 @@ def _spelt(path: Path | None, table: dict[str, Any]) -> dict[str, Any]:
     options = {key.lower().replace("-", "_"): value for key, value in table.items()}
     if len(options) < len(table):
         raise ValueError(f"{path} sets one option twice, under different spellings")
+    for name, value in options.items():
+        if isinstance(value, str) and name != "label" and re.search(r"[\x00-\x1f]", value.strip("\n")):
+            raise ValueError(f"{path} gives {name} as {value!r:.60}, with a control character; {_PATHS}")
     if "scheduler" in options:  # Dask runs the code that a scheduler sends, and files get passed around
         raise ValueError(f"{path} names a scheduler; give it as --scheduler, and only one that you trust")
     return options

@@ -3,6 +3,7 @@
 import difflib
 import itertools
 import math
+from collections.abc import Collection, Iterable
 from fractions import Fraction
 from typing import Annotated, Any, TypeVar
 
@@ -46,6 +47,13 @@ class Effort(Machines, _Budget):
     """pydantic lists the fields of the last base first, and the help follows that order."""
 
 
+def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            near = difflib.get_close_matches(name, known, n=1, cutoff=0.5)
+            raise ValueError(f"unknown option {name!r}" + (f"; did you mean {near[0]!r}?" if near else ""))
+
+
 def checked(model: type[Model], /, **values: Any) -> Model:
     """`model(**values)`, with its first complaint as a one-line ValueError."""
     try:
@@ -54,8 +62,7 @@ def checked(model: type[Model], /, **values: Any) -> Model:
         problem = error.errors()[0]
     name = str(problem["loc"][0]) if problem["loc"] else ""
     if problem["type"] == "extra_forbidden":
-        near = difflib.get_close_matches(name, model.model_fields, n=1, cutoff=0.5)
-        raise ValueError(f"unknown option {name!r}" + (f"; did you mean {near[0]!r}?" if near else ""))
+        refuse_unknown([name], model.model_fields)
     if problem["type"] == "missing":
         raise ValueError(f"give --{name}")
     message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
@@ -80,6 +87,12 @@ def parse_values(given: Any, name: str) -> list[float]:
     if len(values) > MAX_POINTS:
         raise ValueError(f"{name} has more than {MAX_POINTS} points")
     return values
+
+
+def names_in(given: Any) -> list[str]:
+    """From a list, or from text with commas."""
+    listed = given.split(",") if isinstance(given, str) else given if isinstance(given, Iterable) else [given]
+    return [str(name).strip().lower() for name in listed]
 
 
 def check_point_count(axes: dict[str, Any]) -> None:

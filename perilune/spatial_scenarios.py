@@ -12,7 +12,6 @@ from perilune.picture_scenarios import (
     SendScenario,
     TrainScenario,
     default_of,
-    first_learned,
 )
 from perilune.scenario import lower_case, option
 from perilune.settings import Count, parse_values
@@ -30,18 +29,11 @@ class _Slots(IndexOptions, PictureOptions):
     corrupt_step: Count | None = option("spatial: make every index of this quantiser step arrive wrong.")
 
     def link(self, **options: Any) -> Any:
-        import links
-
         if self.constellation or self._amplifier():
             raise ValueError("a spatial link takes --modulation, and no --constellation or --amplifier")
         air = self.index_air(self.index_modulation, baseline=False)
         options |= {"air": air, "modulation": self.modulation, **self._given("safer", "corrupt_step")}
-        if self.model is not None:
-            return links.load(self.model, **options)
-        return links.Spatial(**self._recipe() | options)
-
-    def _recipe(self) -> dict[str, Any]:
-        raise NotImplementedError
+        return self._built("Spatial", self._recipe(), options)
 
     def _ratios(self, ratio: Any, default_bpp: Any) -> Any:
         if ratio is not None and self.bpp is not None:
@@ -74,18 +66,12 @@ class SpatialEvaluation(_Slots, EvalScenario):
     snr: Any = default_of(EvalScenario, "snr", "0:24:4")
     ratio: Any = default_of(EvalScenario, "ratio", None)
 
-    def _recipe(self) -> dict[str, Any]:
-        return first_learned(self.scheme)
-
     def chosen_ratio(self) -> Any:
         return self._ratios(self.ratio, 2)
 
 
 class SpatialSending(_Slots, SendScenario):
     ratio: Any = default_of(SendScenario, "ratio", None)
-
-    def _recipe(self) -> dict[str, Any]:
-        return first_learned(self.scheme)
 
     def chosen_ratio(self) -> Any:
         return self._ratios(self.ratio, 2)

@@ -1,8 +1,10 @@
 """The sweep: every point of a link, with checkpoints and progress."""
 
+import inspect
 import json
 import math
 import time
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
@@ -15,11 +17,20 @@ from perilune.curve import Curve, table_row
 from perilune.display import Display
 from perilune.engine import Queue, Stopping, Threads, Workers, keep_freed_memory, point_key, run_queues
 from perilune.record import Record, RecordedPoint, environment
-from perilune.settings import DEFAULT_MAX_BLOCKS, DEFAULT_MIN_ERRORS, Effort, checked, combinations, parse_values
+from perilune.settings import (
+    DEFAULT_MAX_BLOCKS,
+    DEFAULT_MIN_ERRORS,
+    Effort,
+    checked,
+    combinations,
+    parse_values,
+    refuse_unknown,
+)
 from perilune.tally import Progress
 from phy.cores import usable_cores
 
 _CHECKPOINT_SECONDS = 1.0
+_RUN_OPTIONS = ("seed", "workers", "scheduler", "out", "label", "progress", "max_seconds")
 
 
 class Names(list[str]):
@@ -73,6 +84,8 @@ def sweep(
         name: list(given) if name == "scheme" or isinstance(given, Names) else parse_values(given, name)
         for name, given in axes.items()
     }
+    if link.axes:
+        check_options(axes, sweep, *link.axes)
     asked = [link.point(**at) for at in combinations(values)]
     points = {point_key(point): json.loads(point_key(point)) for point in asked}
     keep_freed_memory()
@@ -114,6 +127,12 @@ def sweep(
             run.save()
             run.draw(theory=theory)
         return run.curve()
+
+
+def check_options(options: Iterable[str], function: Callable[..., Any], *more: str) -> None:
+    """Of a `function` that hands them on to `sweep`, which would take a misspelt one for an axis."""
+    own = inspect.signature(function).parameters.values()
+    refuse_unknown(options, [*_RUN_OPTIONS, *more, *(each.name for each in own if each.kind != each.VAR_KEYWORD)])
 
 
 def _workers(link: Sweepable, threads: int | None, scheduler: Any) -> AbstractContextManager[Workers]:

@@ -21,7 +21,7 @@ from links.layers.channel import RefreshChannels, skip_draws
 from perilune import folder, training_data
 from perilune.engine import keep_freed_memory
 from perilune.picture_scenarios import TrainScenario
-from perilune.record import Record, environment
+from perilune.record import Record, environment, files_fingerprint
 from perilune.settings import parse_values
 from phy.checks import check_choice
 from semantic.metrics import MS_SSIM_MIN_SIZE
@@ -67,7 +67,7 @@ def train(scenario: TrainScenario) -> list[dict[str, float]]:
         link=scenario.model_dump(mode="json", exclude={"images", "validation", "minutes", "label", "out", "model"})
         | {"type": "Training", "snr": snr_db, "ratio": ratio}
         | {
-            name: training_data.fingerprint(paths)
+            name: files_fingerprint(paths)
             for name, paths in (
                 ("images", files),
                 ("validation", held_out),

@@ -74,12 +74,3 @@ def validation_inputs(
     shares = (np.arange(len(crops)) + 0.5) / len(crops)
     snrs, ratios = (np.quantile(values, shares, method="inverted_cdf") for values in (snr_db, ratio))
     return _inputs(np.stack(crops), snrs, np.random.default_rng(0).permutation(ratios))
-
-
-def fingerprint(files: Sequence[Path]) -> str:
-    """Of the files' contents in order, so that a moved folder is still the same data."""
-    digest = hashlib.sha256()
-    for file in files:
-        with file.open("rb") as stream:
-            digest.update(hashlib.file_digest(stream, "sha256").digest())
-    return f"{len(files)} files, {digest.hexdigest()[:16]}"

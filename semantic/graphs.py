@@ -41,8 +41,9 @@ def graphed(key: Any, function: Callable[..., Any], *inputs: Any, weights: Any =
 
 
 class Graphed(keras.layers.Layer):
-    """A layer whose output follows from its class, its precision, its weights and its positional tensors alone."""
+    """A layer whose output follows from its class, `graph_key`, precision, weights and positional tensors alone."""
 
+    graph_key: Any = None
     _has_run = False
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
@@ -56,5 +57,5 @@ class Graphed(keras.layers.Layer):
             with keras.StatelessScope(list(zip(variables, tensors[len(inputs) :], strict=True))):
                 return call(*tensors[: len(inputs)])
 
-        key = type(self), tuple(layer.compute_dtype for layer in self._flatten_layers())
+        key = type(self), self.graph_key, tuple(layer.compute_dtype for layer in self._flatten_layers())
         return graphed(key, stateless, *inputs, weights=variables)

@@ -76,7 +76,8 @@ def test_a_papers_scenario_fills_its_tables(path):
     flags = _SMALL[scenario.command[0]].split()
     if "lunar" in scenario.command:
         semantic.save_picture(semantic.load_picture("photo.png", "256x256"), "photo.png")
-    assert main([*scenario.command, *flags, "--out", "run"]) == 0
+    Path(path.name).write_text(re.sub(r"(?m)^episodes = .*", "", path.read_text()))  # no flag overrides a run's own
+    assert main([*(path.name if word == str(path) else word for word in scenario.command), *flags, "--out", "run"]) == 0
     tables = [table for table in Path("run").rglob("*.csv") if table.name != "gains.csv"]
     assert len(tables) == max(1, path.read_text().count("[[runs]]"))
     assert all(len(table.read_text().splitlines()) > 1 for table in tables)

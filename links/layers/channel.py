@@ -183,7 +183,7 @@ def skip_draws(model: Any, steps: int) -> None:
         for generator in layer._seed_generators:
             generator.state.assign(generator.state + np.array([steps, 0]))
         if isinstance(layer, Bank):
-            layer.rng.bit_generator.advance(steps * 2**64)  # type: ignore[attr-defined]
+            layer.rng = np.random.default_rng([int(layer.rng.integers(2**63)), steps])
 
 
 class RefreshChannels(keras.callbacks.Callback):

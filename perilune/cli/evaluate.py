@@ -31,7 +31,7 @@ def evaluate(link: LinkArgument, scenario: ScenarioArgument = None, **flags: Any
 
 
 def _run(options: EvalScenario) -> tuple["perilune.Curve", Path]:
-    snrs, model = options.snrs(), options.link()
+    axes, model = options.axes(), options.link()
     from perilune import evaluation
 
     study = evaluation.quality_of(
@@ -40,6 +40,6 @@ def _run(options: EvalScenario) -> tuple["perilune.Curve", Path]:
     out = options.out or default_folder(Path("runs"), study, options.seed, prefix="eval ")
     with resumable(out):
         effort = options.model_dump(include={"scheme", "seed", "workers", "scheduler", "label"})
-        curve = evaluation.evaluate(study, out=out, ratio=options.chosen_ratio(), **snrs, **effort)
+        curve = evaluation.evaluate(study, out=out, ratio=options.chosen_ratio(), **axes, **effort)
     print(f"Wrote quality.csv, its plots and run.json to {out}")
     return curve, out

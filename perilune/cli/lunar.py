@@ -33,7 +33,8 @@ def _land(options: LandScenario) -> "perilune.Curve":
         curve = landing.land(options.scheme, options.snr, options.keep, options.episodes, out=out, **effort)
     _report_thresholds(curve)
     if options.descent:
-        draw_descent(landing.study, landing.first_point, options.seed, out)
+        reward = draw_descent(landing.study, landing.first_point, options.seed, out)
+        print(f"Drew the first episode, whose reward is {reward:.2f}")
     print(f"Wrote landings.csv, its plots and run.json to {out}")
     return curve
 

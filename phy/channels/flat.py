@@ -98,7 +98,7 @@ class Rician(FlatFading):
         check_number("k_factor_db", self.k_factor_db, -100, 100)
 
     def __str__(self) -> str:
-        return self._label(f"Rician K={self.k_factor_db:g} dB")
+        return self._label(f"Rician K={self.k_factor_db:.4g} dB")
 
     @property
     def direct_power(self) -> float:

@@ -171,6 +171,7 @@ class DynamicEncoder(Network, Graphed):
 
     def __init__(self, size: Size, name: str = "encoder", trainable: bool = True) -> None:
         super().__init__(name=name, trainable=trainable)
+        self.graph_key = size.heads
         self.stem, self.trunk = pass_through(size.width, "stem"), _Trunk(size, size.encoder_blocks, filtered=1)
         self.head = pass_through(2 * SYMBOLS, "head")
         self.film_gain = layers.Dense(2 * SYMBOLS, kernel_initializer="zeros", name="film_gain", dtype="float32")
@@ -214,6 +215,7 @@ class TokenDecoder(Network, Graphed):
 
     def __init__(self, size: Size, name: str = "decoder", trainable: bool = True) -> None:
         super().__init__(name=name, trainable=trainable)
+        self.graph_key = size.heads
         self.stem = pass_through(size.width, "stem", inputs=2 * SYMBOLS)
         self.trunk, self.head = _Trunk(size, size.decoder_blocks, size.decoder_blocks), pass_through(PATCH**2, "head")
         initial = np.log(_SCALES[: 2 * SYMBOLS : 2] ** 2)

@@ -15,10 +15,13 @@ import perilune
 import phy
 import semantic
 from links import sending
+from links.layers import index
 from links.layers.channel import skip_draws
 from links.layers.hop import with_side
 from links.layers.iq import to_complex
 from semantic.codecs import stored_psnr
+
+ASTRONAUT = resources.files("perilune") / "data" / "astronaut.webp"
 
 
 @pytest.fixture(scope="module")
@@ -229,12 +232,43 @@ def test_fifty_megapixels_go_through_in_under_four_gigabytes(tmp_path, photograp
     assert stored_psnr(*(semantic.load_picture(tmp_path / name) for name in ("large.bmp", "received.bmp"))) > 28
 
 
-def test_resumed_training_meets_other_noise_and_fades():
+def test_setting_weights_leaves_the_settings_and_the_channel_alone():
+    source = links.Direct(**small_networks(), snr_db=-5)
+    target = links.Direct(phy.Rayleigh(), **small_networks(), snr_db=20)
+    target.set_weights(source.get_weights())
+    assert (target.fingerprint, target.snr_db) == (source.fingerprint, 20)
+
+
+@pytest.mark.parametrize(
+    ("call", "meant"),
+    [
+        (lambda link: perilune.sweep(links.Coded(), snr_db=0, max_block=3), "max_blocks"),
+        (lambda link: perilune.evaluate(link, [ASTRONAUT], snr_db=0, draw=3), "draws"),
+        (lambda link: perilune.land(snr=0), "snr_db"),
+        (lambda link: perilune.find_sites(sed=7), "seed"),
+    ],
+)
+def test_a_misspelt_keyword_is_refused(link, call, meant):
+    with pytest.raises(ValueError, match=f"did you mean '{meant}'"):
+        call(link)
+
+
+def test_a_preset_without_weights_is_not_measured(photograph):
+    with pytest.raises(ValueError, match="no weights ship"):
+        links.Direct(preset="deepjscc").send(photograph)
+
+
+@pytest.mark.parametrize(
+    "bank",
+    [
+        lambda: links.ChannelLayer(phy.Air(phy.Rayleigh()), 1),
+        lambda: index._Ports(phy.PortAir(), 1),
+    ],
+)
+def test_resumed_training_meets_other_noise_and_fades(bank):
     def draws(steps):
-        link = links.Direct(phy.Rayleigh(), **small_networks(), seed=1)
-        skip_draws(link, steps)
-        link.hops[0].channel.refresh()
-        return link.hops[0].channel.gains.numpy(), keras.random.normal((9,), seed=link.hops[0].channel.seeds).numpy()
+        skip_draws(layer := bank(), steps)
+        return layer.draw()[0], keras.random.normal((9,), seed=layer.seeds).numpy()
 
     for start, again, resumed in zip(draws(0), draws(0), draws(50), strict=True):
         assert np.array_equal(start, again)

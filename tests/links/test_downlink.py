@@ -13,6 +13,7 @@ from links.layers.hop import with_side
 from links.layers.iq import to_complex
 from links.shared_sending import SharedSending
 from perilune.cli import main
+from perilune.downlink_scenarios import DownlinkSending
 from semantic.codecs import stored_psnr
 from semantic.networks.indexed import LEVELS
 
@@ -191,3 +192,8 @@ def test_bad_flags_are_named(flags, cause, crops, capsys):
         semantic.save_picture(crops[index], f"{index}.png")
     assert main(f"{flags} --images . --channel awgn".split()) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_a_share_reaches_a_saved_model():
+    links.Downlink(**AWGN, scheme="orthogonal").save("downlink.keras")
+    assert DownlinkSending(model="downlink.keras", share=0.2, channel="awgn").link().share == pytest.approx(0.2)

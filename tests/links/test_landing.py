@@ -130,10 +130,11 @@ def test_a_crossing_is_interpolated():
     assert math.isnan(timing.crossing([0, 1], [2, 3]))
 
 
-def test_land_reports_outcomes_and_animates_a_descent():
-    assert main("land --episodes 2 --descent --out run".split()) == 0
+def test_land_reports_outcomes_and_animates_a_descent(capsys):
+    assert main("land --episodes 1 --descent --out run".split()) == 0
     (row,) = perilune.load("run").rows
-    assert (row["episodes"], row["crash"], row["perfect"] + row["imperfect"]) == (2, 0, 1)
+    assert (row["episodes"], row["crash"], row["perfect"] + row["imperfect"]) == (1, 0, 1)
+    assert f"whose reward is {row['reward']:.2f}" in capsys.readouterr().out
     assert row["channel_uses"] > 0.25 * 2048 * 15
     with Image.open("run/descent.gif") as animation:
         assert animation.n_frames > 15

@@ -260,6 +260,7 @@ def test_sizes_without_shipped_weights_are_refused_until_they_are_fitted(photogr
     link, picture = links.Spatial(scheme="ssc", steps=2), photograph[:32, :32]
     with pytest.raises(ValueError, match="no weights ship"):
         link.send(picture)
+    twin = link.replace(snr_db=5)
     link.compile("sgd")
-    link.fit(picture[None], verbose=0)
-    assert link.send(picture).shape == picture.shape
+    link.train_on_batch(picture[None])
+    assert link.send(picture).shape == twin.send(picture).shape == picture.shape

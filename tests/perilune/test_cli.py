@@ -162,3 +162,17 @@ def test_demo_draws_falling_curves():
     assert all(curve["bler"][0] > 0.5 and curve["bler"][-1] < 1e-3 for curve in curves)
     assert Path("runs/demo/demo.png").stat().st_size > 20_000
     assert Path("runs/demo/picture.png").stat().st_size > 500_000
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (rb'out = "C:\Users\me"', "single quotes"),
+        (rb'out = "runs\test"', "single quotes"),
+        ("snr = 1".encode("utf-16"), "not in UTF-8"),
+    ],
+)
+def test_a_scenario_from_windows_is_told_what_to_change(capsys, content, cause):
+    Path("windows.toml").write_bytes(content)
+    assert main(["ber", "windows.toml", "--snr", "1"]) == 2
+    assert cause in capsys.readouterr().err
