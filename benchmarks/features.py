@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -208,6 +209,7 @@ def row(feature):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", hil.CaptureWarning)
     print("| Feature | Sizes | Python, s | Command line, s |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         for feature in features():

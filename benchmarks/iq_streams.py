@@ -4,9 +4,6 @@ import json
 import math
 import os
 import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -90,26 +87,6 @@ def time_receiver():
         print(f"| {name} | {speed / 1e6:.0f} | {speed / rate_hz:.1f}× |", flush=True)
 
 
-def time_commands():
-    print("\n| Command, seconds for | 1 kB | 4 MB (11 s on the air) |\n|---|---|---|")
-    commands = (
-        "transmit in.bin tx.sigmf",
-        "emulate tx.sigmf rx.sigmf --channel ntn-tdl-c --snr 15",
-        "receive rx.sigmf out.bin",
-    )
-    seconds = {command: [] for command in commands}
-    with tempfile.TemporaryDirectory() as folder:
-        for payload in (DATA[:1000], 8 * DATA):
-            Path(folder, "in.bin").write_bytes(payload)
-            for command in commands:
-                began = time.perf_counter()
-                line = [sys.executable, "-m", "perilune", "iq", *command.split(), "--overwrite"]
-                subprocess.run(line, cwd=folder, check=True, capture_output=True)
-                seconds[command].append(f"{time.perf_counter() - began:.1f}")
-    for command, times in seconds.items():
-        print(f"| `iq {command.split()[0]}` | {' | '.join(times)} |")
-
-
 def snr_at_1_percent(bler_at, snr_db):
     """Steps up by 0.1 dB until the BLER is under 1e-2, and interpolates its logarithm."""
     while (before := bler_at(snr_db)) <= 1e-2:
@@ -155,5 +132,4 @@ def measure_loss(bursts=2000):
 if __name__ == "__main__":
     time_emulator()
     time_receiver()
-    time_commands()
     measure_loss()

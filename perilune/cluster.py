@@ -23,7 +23,7 @@ from perilune.record import environment
 from perilune.tally import Tally
 
 CONNECT_SECONDS = 10
-# About three times what a task costs the client or the scheduler; see benchmarks/cluster.py.
+# Several times what a task costs the client or the scheduler; see benchmarks/cluster.py.
 _TASK_SECONDS_PER_WORKER = 0.005
 _MIN_TASK_SECONDS = 0.25
 _RECOUNT_SECONDS = 1.0
