@@ -21,6 +21,8 @@ def draw_quality(
     lines: dict[str, list[Mapping[str, Any]]] = {}
     for curve, label in zip(curves, labels, strict=True):
         held = _held_columns(curve, axis)
+        if axis == "snr_db" and "downlink_snr_db" in held and "uplink_snr_db" in set(curve.columns) - set(held):
+            axis_title = "Uplink SNR (dB)"
         for row in curve.rows:
             settings = [_held(name, row[name]) for name in held]
             if row.get("scheme") == "jpeg":  # the lunar link's, which takes its 32 Kb at any ratio
