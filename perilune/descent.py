@@ -43,6 +43,8 @@ def draw_descent(study: Landings, point: Point, seed: int, out: Path) -> float:
         panel.plot(np.arange(1, len(rows) + 1), values)
         panel.set(xlabel="Step (s)", ylabel=title)
         panel.grid(alpha=0.4)
+    for share in panels[-2:]:
+        share.set_ylim(-0.03, 1.03)
     ground.plot(*np.transpose(track), label="ground track")
     ground.plot(*flight.CENTRES_M[landers.sites[0]] / 1000, "s", fillstyle="none", markersize=9, label="site")
     length_km, width_km = np.multiply(flight.REGIONS, flight.REGION_M / 1000)
