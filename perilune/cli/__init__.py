@@ -68,6 +68,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 def run() -> NoReturn:
     """`main` as a process of its own."""
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # a log on Windows has no λ
     status = main()
     gc.freeze()  # or Python would spend up to a second on TensorFlow's objects as it exits
     sys.exit(status)

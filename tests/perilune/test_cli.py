@@ -176,3 +176,9 @@ def test_a_scenario_from_windows_is_told_what_to_change(capsys, content, cause):
     Path("windows.toml").write_bytes(content)
     assert main(["ber", "windows.toml", "--snr", "1"]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_a_label_that_the_screen_cannot_show_does_not_stop_the_run():
+    command = [sys.executable, "-m", "perilune", *"ber --snr 1 --max-blocks 1 --label λ --out run".split()]
+    subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True)
+    assert perilune.load("run").label == "λ"
