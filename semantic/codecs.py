@@ -156,7 +156,7 @@ class Ladder:
     def __init__(self, codec: PictureCodec) -> None:
         self.codec = codec
         self._rungs: dict[tuple[int, int], tuple[int, float]] = {}
-        self._ceilings_db: dict[int, float] = {}
+        self._ceilings_db: dict[int, float] = {}  # for each scale
 
     def _rung(self, picture: np.ndarray, variant: int, quality: int) -> tuple[int, float]:
         if (variant, quality) not in self._rungs:
@@ -181,9 +181,9 @@ class Ladder:
         """Interpolated, (variants, budgets); −inf where nothing fits, or where a larger scale is surely better."""
         predicted = np.full((self.codec.variants, len(budgets)), -np.inf)
         for variant, row in enumerate(predicted):
-            if variant not in self._ceilings_db:
-                self._ceilings_db[variant] = self.codec.lossless_psnr(picture, variant)
-            if (open_ := predicted.max(axis=0) < self._ceilings_db[variant] + _HOPELESS_DB).any():
+            if (scale := variant // len(self.codec.styles)) not in self._ceilings_db:
+                self._ceilings_db[scale] = self.codec.lossless_psnr(picture, variant)
+            if (open_ := predicted.max(axis=0) < self._ceilings_db[scale] + _HOPELESS_DB).any():
                 sizes, psnrs, _ = self._coarse(picture, variant, budgets[open_].max()).T
                 row[open_] = np.interp(np.log(np.maximum(budgets[open_], 1)), sizes, psnrs, left=-np.inf)
         return predicted

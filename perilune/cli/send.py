@@ -24,16 +24,14 @@ def send(
     from semantic.pictures import picture_bytes, pixel_count
 
     options = resolve(SENDING[link], None, given(flags))
-    out, ratios = (
-        options.out or Path(f"{picture.stem}-received.png"),
-        options.chosen_ratio() and parse_values(options.chosen_ratio(), "ratio"),
-    )
-    if len(ratios or ()) > 1 or "," in options.scheme:
-        raise ValueError("send takes one ratio and one scheme; eval compares several")
+    out = options.out or Path(f"{picture.stem}-received.png")
     pixel_count(picture)
     if out.exists() and out.samefile(picture):
         raise ValueError(f"--out would overwrite {picture}; choose another name")
     picture_bytes(np.zeros((1, 1)), out)  # a name that cannot be written is refused before the work
+    ratios = (chosen := options.chosen_ratio()) and parse_values(chosen, "ratio")
+    if len(ratios or ()) > 1 or "," in options.scheme:
+        raise ValueError("send takes one ratio and one scheme; eval compares several")
 
     model = options.link()
     from links.conventional import or_mid_grey
