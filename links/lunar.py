@@ -56,7 +56,6 @@ class Lunar(SchemeLink):
     """
 
     schemes = SCHEMES
-    stage_names = (END_TO_END, TEACHING, DISTILLING)
 
     def __init__(
         self,
@@ -214,6 +213,10 @@ class Lunar(SchemeLink):
         check_number("keep", keep, 0, 1)
         return FrameSending(self, as_picture(picture), {"snr_db": snr_db[0], "ratio": ratio, "keep": keep})
 
+    @property
+    def stage_names(self) -> Sequence[str]:  # type: ignore[override]
+        return (END_TO_END,) if self.teacher is None else (TEACHING, DISTILLING)
+
     def stages(self) -> Sequence[tuple[str, float]]:
         if self.teacher is None:
             return super().stages()
@@ -226,7 +229,7 @@ class Lunar(SchemeLink):
     def enter_stage(self, name: str) -> None:
         """In "dense teacher" every token is kept. "distillation" first makes the networks their own teacher."""
         super().enter_stage(name)
-        if name == DISTILLING and self.teacher is not None and not self.teacher.ready.numpy():
+        if name == DISTILLING and not self.teacher.ready.numpy():
             self.teacher.take_after(self.encoder, self.decoder)
 
     def _sibling_options(self, scheme: str) -> dict[str, Any]:
