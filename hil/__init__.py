@@ -1,6 +1,7 @@
 """IQ samples.
 
-- `load` opens a recording of any supported format as a `Capture`, with each `Segment` and `Annotation`.
+- `load` opens a recording of any supported format as a `Capture`, without reading it. It lists each `Segment` and
+  `Annotation`.
 - `save` writes samples or a capture; `summarise` and `plot` describe one.
 - A `Stream` is samples in chunks. `source` and `send` are its live ends, and `tune` shifts and resamples it.
 - The modem: `transmit`; `receive` for a `Reception`, or `listen` for each `Burst` and `Message`; `WAVEFORMS`.

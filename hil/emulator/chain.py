@@ -135,9 +135,8 @@ def emulate(
 def _delayed(annotations: Sequence[Annotation], flight: Flight) -> list[Annotation]:
     if not annotations:
         return []
-    starts, ends = flight.arrival(np.array([(a.start, a.start + a.count) for a in annotations]).T.ravel()).reshape(
-        2, -1
-    )
+    starts = flight.arrival(np.array([a.start for a in annotations]))
+    ends = flight.arrival(np.array([a.start + a.count for a in annotations]))
     moved = map(Annotation, starts.tolist(), (ends - starts).tolist(), (a.fields for a in annotations))
     return [a.without_frequencies() if flight.orbit or flight.cfo_hz or flight.drift_hz_per_s else a for a in moved]
 

@@ -24,8 +24,9 @@ class Flight:
     def arrival(self, samples: np.ndarray) -> np.ndarray:
         """Where the input's samples lie in the output."""
         arrives_s = sent_s = samples / self.rate_hz + self.delay_s
-        for _ in range(2 if self.orbit else 0):  # the delay is that at the time of arrival
-            arrives_s = sent_s + self.orbit.at(arrives_s).delay_s  # type: ignore[union-attr]
+        if self.orbit:
+            for _ in range(2):  # the delay is that at the time of arrival
+                arrives_s = sent_s + self.orbit.at(arrives_s).delay_s
         return np.rint(arrives_s * self.rate_hz * (1 + 1e-6 * self.clock_ppm)).astype(int)
 
     def apply(self, chunks: Iterable[np.ndarray], block: int, note: Callable[[str], None]) -> Iterator[np.ndarray]:
